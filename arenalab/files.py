@@ -1,0 +1,22 @@
+"""Writing files so that a failure leaves nothing half-written."""
+
+import os
+from pathlib import Path
+from uuid import uuid4
+
+from arenalab.errors import UsageError
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes | str) -> Path:
+    """Replace `path` with `content` in one step, or leave it as it was."""
+    target = Path(path)
+    draft = target.parent / f".{uuid4().hex}.draft"
+    try:
+        try:
+            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot write {target}: {error.strerror}. Choose a file in a writable folder.") from None
+    return target

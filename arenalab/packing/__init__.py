@@ -1,0 +1,1 @@
+"""Packing buffers into an arena, with no graph in sight."""
