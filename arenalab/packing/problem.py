@@ -1,7 +1,11 @@
 """The packing problem with the graph taken away: buffers, lifetimes and offsets."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import accumulate
 from typing import NamedTuple
+
+NEVER = 2**31 - 1  # the last node of a buffer that never dies
 
 
 class Buffer(NamedTuple):
@@ -23,3 +27,41 @@ Planner = Callable[[list[Buffer], int], dict[int, int]]
 
 def round_up(offset: int, alignment: int) -> int:
     return -(-offset // alignment) * alignment
+
+
+def meetings(buffers: Iterable[Buffer]) -> Iterator[tuple[Buffer, Buffer]]:
+    """Every pair that may not share bytes, once, the earlier born first. An empty buffer is in nobody's way."""
+    alive: list[Buffer] = []
+    for buffer in sorted((b for b in buffers if b.size), key=lambda b: b.first):
+        alive = [other for other in alive if other.last >= buffer.first]
+        yield from ((other, buffer) for other in alive if other.meets(buffer))
+        alive.append(buffer)
+
+
+def live_bytes(buffers: Iterable[Buffer]) -> dict[int, int]:
+    """The bytes alive at each node where that figure can change, in order of nodes."""
+    changes: Counter[int] = Counter()
+    for buffer in buffers:
+        changes[buffer.first] += buffer.size
+        changes[buffer.last + 1] -= buffer.size
+    nodes = sorted(changes)
+    return dict(zip(nodes, accumulate(changes[node] for node in nodes), strict=True))
+
+
+def floor(buffers: Iterable[Buffer]) -> int:
+    """The most bytes alive at once. No plan is lower, and the best plan may be higher."""
+    return max(live_bytes(buffers).values(), default=0)
+
+
+def height(buffers: Iterable[Buffer], offsets: Mapping[int, int]) -> int:
+    """The plan's high-water mark: where its highest buffer ends."""
+    return max((offsets[buffer.id] + buffer.size for buffer in buffers if buffer.size), default=0)
+
+
+def collisions(buffers: Iterable[Buffer], offsets: Mapping[int, int]) -> list[tuple[Buffer, Buffer]]:
+    """The pairs that hold the same byte at the same node. A sound plan has none."""
+    return [
+        (a, b)
+        for a, b in meetings(buffers)
+        if offsets[a.id] < offsets[b.id] + b.size and offsets[b.id] < offsets[a.id] + a.size
+    ]

@@ -1,0 +1,101 @@
+"""The planner gallery. Most planners are two choices: an order for the buffers, and a rule that picks a gap."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from math import inf
+
+from arenalab.packing.problem import NEVER, Buffer, Planner, live_bytes, meetings, round_up
+
+EXACT_SECONDS = 10.0
+
+# Takes a size, the (start, end) byte ranges in its way by rising start, and the alignment; returns an offset.
+GapRule = Callable[[int, list[tuple[int, int]], int], int]
+
+
+def no_reuse(buffers: list[Buffer], alignment: int) -> dict[int, int]:
+    """Back to back, as if every buffer lived for ever."""
+    offsets, end = {}, 0
+    for buffer in buffers:
+        offsets[buffer.id] = round_up(end, alignment)
+        end = offsets[buffer.id] + buffer.size
+    return offsets
+
+
+def first_fit(buffers: list[Buffer], alignment: int) -> dict[int, int]:
+    """In order of birth, each into the lowest gap: what a `malloc` that cannot see the future does."""
+    return place(sorted(buffers, key=lambda b: b.first), lowest_gap, alignment)
+
+
+def best_fit(buffers: list[Buffer], alignment: int) -> dict[int, int]:
+    """LiteRT's planner: buffers that live throughout, then the largest first, each into the tightest gap."""
+
+    def rank(buffer: Buffer) -> tuple[int, ...]:
+        if buffer.first == 0 and buffer.last == NEVER:
+            return (0, buffer.id)
+        return (1, -buffer.size, buffer.first, -buffer.id)
+
+    return place(sorted(buffers, key=rank), tightest_gap, alignment)
+
+
+def greedy(buffers: list[Buffer], alignment: int) -> dict[int, int]:
+    """Micro's planner: the largest first, the higher id among equals, each into the lowest gap."""
+    order = sorted(buffers, key=lambda b: (round_up(b.size, alignment), b.id), reverse=True)
+    return place(order, lowest_gap, alignment)
+
+
+def greedy_by_breadth(buffers: list[Buffer], alignment: int) -> dict[int, int]:
+    """The node with the most live bytes first, its buffers from the largest down, each into the tightest gap."""
+    breadth = live_bytes(buffers)
+    order: list[Buffer] = []
+    waiting = sorted(buffers, key=lambda b: -b.size)
+    for node in sorted({b.first for b in buffers}, key=lambda node: (-breadth[node], node)):
+        order += [b for b in waiting if b.first <= node <= b.last]
+        waiting = [b for b in waiting if not b.first <= node <= b.last]
+    return place(order, tightest_gap, alignment)
+
+
+def exact(buffers: list[Buffer], alignment: int) -> dict[int, int]:
+    """The lowest plan there is, from the bottom up; or the best found, if the search outlasts `EXACT_SECONDS`."""
+    from arenalab.packing.solve import solve  # which starts from the planners above
+
+    return solve(buffers, alignment, seconds=EXACT_SECONDS).offsets
+
+
+PLANNERS: dict[str, Planner] = {
+    planner.__name__: planner for planner in (no_reuse, first_fit, best_fit, greedy, greedy_by_breadth, exact)
+}
+
+
+def place(order: list[Buffer], rule: GapRule, alignment: int, fixed: Mapping[int, int] | None = None) -> dict[int, int]:
+    """Give each buffer in turn the gap that `rule` picks among the placed buffers that it meets."""
+    rivals = defaultdict(list)
+    for a, b in meetings(order):
+        rivals[a.id].append(b)
+        rivals[b.id].append(a)
+    offsets = dict(fixed or {})
+    for buffer in order:
+        if buffer.id not in offsets:
+            taken = sorted((offsets[b.id], offsets[b.id] + b.size) for b in rivals[buffer.id] if b.id in offsets)
+            offsets[buffer.id] = rule(buffer.size, taken, alignment)
+    return offsets
+
+
+def lowest_gap(size: int, taken: list[tuple[int, int]], alignment: int) -> int:
+    """The first gap that is large enough, or else the top."""
+    offset = 0
+    for start, end in taken:
+        if offset + size <= start:
+            break
+        offset = max(offset, round_up(end, alignment))
+    return offset
+
+
+def tightest_gap(size: int, taken: list[tuple[int, int]], alignment: int) -> int:
+    """The smallest gap that is large enough, or else the top."""
+    best, best_gap, cursor = None, inf, 0
+    for start, end in taken:
+        offset = round_up(cursor, alignment)
+        if offset + size <= start and start - offset < best_gap:
+            best, best_gap = offset, start - cursor  # LiteRT remembers the gap with its padding
+        cursor = max(cursor, end)
+    return round_up(cursor, alignment) if best is None else best
