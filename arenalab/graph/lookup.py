@@ -1,0 +1,67 @@
+"""Finding the tensor that a user means."""
+
+from difflib import get_close_matches
+from numbers import Integral
+from typing import Protocol
+
+from arenalab.errors import UsageError
+from arenalab.graph.model import Model, TensorId
+from arenalab.wording import listing, short_name
+
+
+class Indexed(Protocol):
+    """A builder's handle on a tensor."""
+
+    def __index__(self) -> int: ...
+
+
+# An index in the main subgraph, a (subgraph, index) pair, a name, or a handle from the builder.
+TensorLike = int | tuple[int, int] | str | Indexed
+
+
+def find_tensor(model: Model, wanted: TensorLike) -> TensorId:
+    if isinstance(wanted, str):
+        return _by_name(model, wanted)
+    pair = wanted if isinstance(wanted, tuple) else (0, wanted.__index__() if hasattr(wanted, "__index__") else None)
+    if len(pair) != 2 or not all(isinstance(number, Integral) for number in pair):
+        raise UsageError(f"Give a tensor by name, index or (subgraph, index), not {wanted!r}.")
+    subgraph, index = (int(number or 0) for number in pair)
+    if not 0 <= subgraph < len(model.subgraphs):
+        raise UsageError(f"There is no subgraph {subgraph}: choose from 0 to {len(model.subgraphs) - 1}.")
+    if not 0 <= index < (count := len(model.subgraphs[subgraph].tensors)):
+        raise UsageError(f"There is no tensor {index}: choose from 0 to {count - 1}.")
+    return TensorId(subgraph, index)
+
+
+def labels(model: Model) -> dict[TensorId, str]:
+    """A short name for every tensor, different from every other in its subgraph."""
+    found = {}
+    for number, graph in enumerate(model.subgraphs):
+        holders: dict[str, list[int]] = {}
+        for index, tensor in enumerate(graph.tensors):
+            holders.setdefault(short_name(tensor.name), []).append(index)
+        for name, indices in holders.items():
+            for index in indices:
+                found[TensorId(number, index)] = name if name and len(indices) == 1 else f"{name or 'tensor'}#{index}"
+    return found
+
+
+def _by_name(model: Model, name: str) -> TensorId:
+    short = labels(model)
+    full = {id: model.subgraphs[id.subgraph].tensors[id.index].name for id in short}
+    in_signatures = [
+        TensorId(signature.subgraph, index)
+        for signature in model.signatures
+        for alias, index in (*signature.inputs.items(), *signature.outputs.items())
+        if alias == name
+    ]
+    matches = sorted([id for id in short if name in (full[id], short[id])] or set(in_signatures))
+    matches = [id for id in matches if id.subgraph == matches[0].subgraph]  # the main subgraph's own comes first
+    if len(matches) > 1:
+        indices = listing(str(id.index) for id in matches)
+        raise UsageError(f"Tensors {indices} are all called {name!r}. Give the index of the one that you mean.")
+    if not matches:
+        near = get_close_matches(name, set(short.values()), n=3, cutoff=0.4)
+        cure = f"The closest names are {listing(map(repr, near))}." if near else "Give its index instead."
+        raise UsageError(f"No tensor is called {name!r}. {cure}")
+    return matches[0]

@@ -1,0 +1,113 @@
+"""A model as its file states it. Nothing here changes when the model is planned or run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple
+
+from arenalab.graph.elements import UNSIZED, Shape, byte_size
+
+OPTIONAL = -1  # in a node's inputs: an operand that is left out
+
+
+class TensorId(NamedTuple):
+    subgraph: int
+    index: int  # type: ignore[assignment]
+
+
+class Kind(str, Enum):
+    """Where a tensor's bytes live. The values are LiteRT's names."""
+
+    CONSTANT = "mmap_ro"  # in the model file
+    ARENA = "arena_rw"  # in the main arena, for its life only
+    PERSISTENT = "arena_rw_persistent"  # in the second arena (Micro: the tail), never reused
+    DYNAMIC = "dynamic"  # in a heap block of its own, sized at run time
+    FOLDED = "persistent_ro"  # in a block of its own, computed in Prepare
+    CUSTOM = "custom"  # in a buffer that the caller supplies
+
+
+@dataclass(frozen=True, slots=True)
+class Quantization:
+    """real value = scale × (stored value − zero point), for the whole tensor or for each slice along `axis`."""
+
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class TensorSpec:
+    name: str
+    shape: Shape
+    type: str = "float32"
+    quantization: Quantization | None = None
+    data: bytes | memoryview | None = field(default=None, repr=False)
+    is_variable: bool = False
+    shape_signature: Shape | None = None  # -1 where a dimension may be resized
+    is_sparse: bool = False
+
+    @property
+    def bytes(self) -> int:
+        return byte_size(self.type, self.shape)
+
+    @property
+    def kind(self) -> Kind:
+        """The kind that it starts as. A kernel's Prepare may change it."""
+        if self.data is not None:
+            return Kind.CONSTANT
+        if self.type in UNSIZED:
+            return Kind.DYNAMIC
+        return Kind.PERSISTENT if self.is_variable else Kind.ARENA
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    op: str  # "CONV_2D", or a custom operator's own name
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    options: Mapping[str, Any] = field(default_factory=dict)  # {"padding": "SAME", "stride_w": 2, ...}
+    intermediates: tuple[int, ...] = ()
+    is_custom: bool = False
+    custom_options: bytes = b""
+    version: int = 1
+
+    @property
+    def callees(self) -> tuple[int, ...]:
+        """The subgraphs that it runs: then and else, condition and body, and so on."""
+        return tuple(value for name, value in self.options.items() if name.endswith("subgraph_index"))
+
+
+@dataclass(frozen=True, slots=True)
+class SubgraphSpec:
+    name: str
+    tensors: tuple[TensorSpec, ...]
+    nodes: tuple[Node, ...]  # in the order that they run
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """A named entry point: a subgraph, with names for its input and output tensors."""
+
+    key: str
+    subgraph: int
+    inputs: Mapping[str, int]
+    outputs: Mapping[str, int]
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Model:
+    name: str
+    subgraphs: tuple[SubgraphSpec, ...]
+    signatures: tuple[Signature, ...] = ()
+    metadata: Mapping[str, bytes] = field(default_factory=dict)
+    description: str = ""
+    content: bytes | None = None  # the flatbuffer that it was read from, if it was
+
+    @property
+    def main(self) -> SubgraphSpec:
+        return self.subgraphs[0]
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name!r}: {sum(len(subgraph.nodes) for subgraph in self.subgraphs)} nodes>"

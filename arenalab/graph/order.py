@@ -1,0 +1,22 @@
+"""Running a graph's nodes in another order."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from arenalab.errors import ModelError, UsageError
+from arenalab.graph.model import Model
+from arenalab.graph.validation import validate
+
+
+def reordered(model: Model, order: Sequence[int]) -> Model:
+    """The model with its main subgraph's nodes run in `order`, a list of their present numbers."""
+    nodes = model.main.nodes
+    if sorted(order) != list(range(len(nodes))):
+        raise UsageError(f"An order lists each node from 0 to {len(nodes) - 1} once, but this is {list(order)}.")
+    main = replace(model.main, nodes=tuple(nodes[number] for number in order))
+    result = replace(model, subgraphs=(main, *model.subgraphs[1:]), content=None)
+    try:
+        validate(result)
+    except ModelError as error:
+        raise UsageError(f"The model cannot run in that order: {error}.") from None
+    return result

@@ -1,0 +1,144 @@
+"""From `.tflite` bytes to a `Model`."""
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import tflite
+
+from arenalab import limits
+from arenalab.errors import ArenalabError, ModelError
+from arenalab.graph.model import Model, Node, Quantization, Signature, SubgraphSpec, TensorSpec
+from arenalab.graph.schema import OPERATORS, TYPES, default_options, options_table, read_options, text, vector
+
+_OPTION_TABLES = (
+    ("BuiltinOptions", vars(tflite.BuiltinOptions)),
+    ("BuiltinOptions2", vars(tflite.BuiltinOptions2)),  # the first union ran out of numbers
+)
+
+
+def read(content: bytes, name: str) -> Model:
+    try:
+        return _model(content, name)
+    except ArenalabError:
+        raise
+    except (struct.error, IndexError, TypeError, ValueError, OverflowError):
+        raise ModelError(
+            f"it is cut short or damaged: it points outside its own {len(content):,} bytes. Download or export it again"
+        ) from None
+
+
+def _model(content: bytes, name: str) -> Model:
+    root = tflite.Model.GetRootAs(content)
+    limits.enforce("nodes", sum(graph.OperatorsLength() for graph in _each(root, "Subgraphs", content)), "Nodes")
+    buffers = [_buffer(buffer, content) for buffer in _each(root, "Buffers", content)]
+    opcodes = list(_each(root, "OperatorCodes", content))
+    return Model(
+        name=name,
+        subgraphs=tuple(_subgraph(graph, opcodes, buffers, content) for graph in _each(root, "Subgraphs", content)),
+        signatures=tuple(_signature(signature, content) for signature in _each(root, "SignatureDefs", content)),
+        metadata={
+            text(entry.Name()): bytes(_pick(buffers, entry.Buffer(), "a metadata entry", "buffer") or b"")
+            for entry in _each(root, "Metadata", content)
+        },
+        description=text(root.Description()),
+        content=content,
+    )
+
+
+def _each(table: Any, accessor: str, content: bytes) -> Iterator[Any]:
+    length = getattr(table, f"{accessor}Length")()
+    if 4 * length > len(content):
+        raise IndexError
+    return map(getattr(table, accessor), range(length))
+
+
+def _pick(items: list[Any], index: int, who: str, what: str) -> Any:
+    if index >= len(items):
+        raise ModelError(f"{who} uses {what} {index}, but there are only {len(items)}. Export the model again")
+    return items[index]
+
+
+def _buffer(buffer: tflite.Buffer, content: bytes) -> memoryview | None:
+    if buffer.Offset() > 1:  # a large model keeps its weights past the end of the flatbuffer
+        return _outside(content, buffer.Offset(), buffer.Size()) or None
+    return buffer.DataAsNumpy().data if buffer.DataLength() else None
+
+
+def _outside(content: bytes, offset: int, size: int) -> memoryview:
+    if offset + size > len(content):
+        raise IndexError
+    return memoryview(content)[offset : offset + size]
+
+
+def _subgraph(graph: tflite.SubGraph, opcodes: list[Any], buffers: list[Any], content: bytes) -> SubgraphSpec:
+    return SubgraphSpec(
+        name=text(graph.Name()),
+        tensors=tuple(_tensor(tensor, buffers) for tensor in _each(graph, "Tensors", content)),
+        nodes=tuple(_node(operator, opcodes, content) for operator in _each(graph, "Operators", content)),
+        inputs=vector(graph, "Inputs"),
+        outputs=vector(graph, "Outputs"),
+    )
+
+
+def _tensor(tensor: tflite.Tensor, buffers: list[Any]) -> TensorSpec:
+    name, type, buffer = text(tensor.Name()), tensor.Type(), tensor.Buffer()
+    if type not in TYPES:
+        raise ModelError(f"tensor {name!r} has element type {type}, which is unknown here. Export it with another type")
+    return TensorSpec(
+        name=name,
+        shape=vector(tensor, "Shape"),
+        type=TYPES[type],
+        quantization=_quantization(tensor.Quantization()),
+        data=_pick(buffers, buffer, f"tensor {name!r}", "buffer") if buffer else None,
+        is_variable=tensor.IsVariable(),
+        shape_signature=vector(tensor, "ShapeSignature") or None,
+        is_sparse=tensor.Sparsity() is not None,
+    )
+
+
+def _quantization(stored: tflite.QuantizationParameters | None) -> Quantization | None:
+    if stored is None or not stored.ScaleLength():
+        return None
+    return Quantization(vector(stored, "Scale"), vector(stored, "ZeroPoint"), stored.QuantizedDimension())
+
+
+def _node(operator: tflite.Operator, opcodes: list[Any], content: bytes) -> Node:
+    opcode = _pick(opcodes, operator.OpcodeIndex(), "a node", "operator code")
+    code = opcode.BuiltinCode()
+    is_custom = code == tflite.BuiltinOperator.CUSTOM
+    op = text(opcode.CustomCode()) if is_custom else OPERATORS.get(code, f"BUILTIN_{code}")
+    return Node(
+        op=op,
+        inputs=vector(operator, "Inputs"),
+        outputs=vector(operator, "Outputs"),
+        options={} if is_custom else _options(operator, op),
+        intermediates=vector(operator, "Intermediates"),
+        is_custom=is_custom,
+        custom_options=_custom_options(operator, content) if is_custom else b"",
+        version=opcode.Version(),
+    )
+
+
+def _options(operator: tflite.Operator, op: str) -> dict[str, Any]:
+    table = options_table(op)
+    for union, members in _OPTION_TABLES:
+        if table and table in members and getattr(operator, f"{union}Type")() == members[table]:
+            stored = getattr(operator, union)()
+            if stored is not None:
+                return read_options(table, stored.Bytes, stored.Pos)
+    return dict(default_options(op))
+
+
+def _custom_options(operator: tflite.Operator, content: bytes) -> bytes:
+    if operator.LargeCustomOptionsOffset() > 1:
+        return bytes(_outside(content, operator.LargeCustomOptionsOffset(), operator.LargeCustomOptionsSize()))
+    return operator.CustomOptionsAsNumpy().tobytes() if operator.CustomOptionsLength() else b""
+
+
+def _signature(signature: tflite.SignatureDef, content: bytes) -> Signature:
+    inputs, outputs = (
+        {text(entry.Name()): entry.TensorIndex() for entry in _each(signature, side, content)}
+        for side in ("Inputs", "Outputs")
+    )
+    return Signature(text(signature.SignatureKey()), signature.SubgraphIndex(), inputs, outputs)
