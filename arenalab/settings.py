@@ -1,0 +1,74 @@
+"""Everything that can be chosen about a plan or a run. `plan`, `step`, `check` and the rest take these by keyword."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from difflib import get_close_matches
+from typing import Any
+
+from arenalab.errors import UsageError
+from arenalab.graph.lookup import TensorLike
+from arenalab.graph.model import SubgraphSpec
+from arenalab.packing.planners import PLANNERS
+from arenalab.packing.problem import Planner
+from arenalab.wording import listing
+
+# Takes a subgraph; returns (first node, last node) by tensor index, with None as the last of one that never dies.
+Lifetimes = Callable[[SubgraphSpec], Mapping[int, tuple[int, int | None]]]
+
+
+@dataclass(frozen=True)
+class Settings:
+    runtime: str = "lite"  # or "micro"
+    kernels: str = "optimized"  # or "reference": whose temporaries the kernels ask for. Micro's are reference kernels
+    num_threads: int = 1
+    resize: Mapping[TensorLike, Sequence[int]] | None = None  # new shapes for inputs
+    sharing: str | Callable[[Any], Any] = "litert"  # or "safe", "none", or your own: given a Candidate, may it share?
+    preserve_all_tensors: bool = False
+
+    # What if...
+    alignment: int | None = None  # ...offsets were multiples of this, not of 64 (Micro: 16)?
+    order: Sequence[int] | None = None  # ...the nodes ran in this order?
+    planner: str | Planner | None = None  # ...this planner from the gallery, or your own, chose the offsets?
+    lifetimes: Lifetimes | None = None  # ...this function chose the lifetimes?
+    keep: Sequence[TensorLike] = ()  # ...these tensors were pinned, like graph outputs?
+    offsets: Mapping[TensorLike, int] = field(default_factory=dict)  # ...these tensors were moved here?
+
+    # Micro only
+    arena_size: int | None = None
+    pointer_bits: int = 64
+    scratch: Mapping[int, int] = field(default_factory=dict)  # a vendor kernel's scratch bytes, by node
+
+    def __post_init__(self) -> None:
+        _choose("runtime", self.runtime, ("lite", "micro"))
+        _choose("kernels", self.kernels, ("optimized", "reference"))
+        _choose("pointer_bits", self.pointer_bits, (64, 32))
+        if not callable(self.sharing):
+            _choose("sharing", self.sharing, ("litert", "safe", "none"))
+        if self.planner is not None and not callable(self.planner):
+            _choose("planner", self.planner, tuple(PLANNERS))
+        for name in ("num_threads", "alignment", "arena_size"):
+            value = getattr(self, name)
+            if value is not None and not (hasattr(value, "__index__") and value >= 1):
+                raise UsageError(f"{name} is a whole number of at least 1, not {value!r}.")
+        for name in ("resize", "offsets", "scratch"):
+            if not isinstance(getattr(self, name) or {}, Mapping):
+                raise UsageError(f"{name} is a dictionary, such as {name}={{0: ...}}, not {getattr(self, name)!r}.")
+        if isinstance(self.keep, str) or not isinstance(self.keep, Sequence):
+            object.__setattr__(self, "keep", (self.keep,))
+
+    def but(self, **changes: Any) -> "Settings":
+        """These settings with some changed."""
+        known = [entry.name for entry in fields(self)]
+        for name in changes.keys() - known:
+            near = get_close_matches(name, known, n=1) or known
+            raise UsageError(f"There is no option {name!r}. Try {listing(near, most=len(known))}.")
+        return Settings(**(vars(self) | changes))
+
+    @property
+    def planner_function(self) -> Planner | None:
+        return PLANNERS[self.planner] if isinstance(self.planner, str) else self.planner
+
+
+def _choose(name: str, value: object, choices: tuple[object, ...]) -> None:
+    if value not in choices:
+        raise UsageError(f"{name} cannot be {value!r}. Choose one of {', '.join(map(repr, choices))}.")

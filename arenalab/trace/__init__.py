@@ -1,0 +1,1 @@
+"""Events, the recorder that collects them, and the state at any step."""

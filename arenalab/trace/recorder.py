@@ -1,0 +1,91 @@
+"""Collecting events, each with the line of source that reported it."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from arenalab import limits
+from arenalab.graph.model import TensorId
+from arenalab.trace.events import Event, InvokeStarted, Phase, Stopped
+from arenalab.trace.values import Value, snapshot
+
+
+class Line(NamedTuple):
+    file: str
+    number: int
+
+
+class Step(NamedTuple):
+    event: Event
+    phase: Phase
+    subgraph: int
+    depth: int  # how many control-flow nodes it is inside
+    line: Line
+
+
+class Record(Protocol):
+    """What a runtime calls at each decision. The line is the caller's own unless one is given."""
+
+    def __call__(self, event: Event, line: Line | None = None) -> None: ...
+
+
+def calling_line() -> Line:
+    """The line that called the function that calls this."""
+    frame = sys._getframe(2)
+    return Line(frame.f_code.co_filename, frame.f_lineno)
+
+
+def line_of(function: object) -> Line | None:
+    code = getattr(function, "__code__", None)
+    return Line(code.co_filename, code.co_firstlineno) if code else None
+
+
+class Recorder:
+    def __init__(self, on: bool = True) -> None:
+        self.on = on
+        self.steps: list[Step] = []
+        self._depth = 0
+        self._value_bytes = 0
+        self._run_began: int | None = None
+
+    def for_subgraph(self, subgraph: int) -> Record:
+        def record(event: Event, line: Line | None = None) -> None:
+            if self.on:
+                self._add(event, subgraph, line or calling_line())
+
+        return record
+
+    @contextmanager
+    def deeper(self) -> Iterator[None]:
+        """Around a call into a subgraph."""
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+
+    def values(self, arrays: Iterable[tuple[TensorId, np.ndarray | None]]) -> dict[TensorId, Value]:
+        """Snapshots of the arrays that exist, whole for as long as the budget lasts."""
+        kept = {}
+        for tensor, array in arrays if self.on else ():
+            if array is not None:
+                fits = self._value_bytes + array.nbytes <= limits.value_bytes
+                self._value_bytes += array.nbytes if fits else 0
+                kept[tensor] = snapshot(array, keep=fits)
+        return kept
+
+    def _add(self, event: Event, subgraph: int, line: Line) -> None:
+        count = len(self.steps)
+        if count >= limits.trace_steps:
+            limits.enforce("trace_steps", count + 1, "Steps in the trace")
+        if self._run_began is None:
+            self._run_began = count if isinstance(event, InvokeStarted) else None
+        elif count - self._run_began >= limits.run_steps:
+            self.on = False
+            reason = f"The run goes on, but only {limits.run_steps:,} of its steps are recorded."
+            event = Stopped(f"{reason} To see more, raise arenalab.limits.run_steps.", failed=False)
+        phase = event.phase or (self.steps[-1].phase if self.steps else Phase.PREPARE)
+        self.steps.append(Step(event, phase, subgraph, self._depth, line))

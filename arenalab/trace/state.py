@@ -1,0 +1,65 @@
+"""What is known at a step: the model as stored, plus every change up to that step."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from arenalab.graph.elements import Shape
+from arenalab.graph.model import Kind, Model, TensorId
+from arenalab.packing.problem import NEVER
+from arenalab.trace.recorder import Step
+from arenalab.trace.values import Value
+
+
+@dataclass(slots=True)
+class TensorState:
+    name: str = ""
+    type: str = "uint8"
+    shape: Shape = ()
+    bytes: int = 0
+    kind: Kind = Kind.ARENA
+    owner: int | None = None  # the node whose temporary or scratch buffer it is
+    refs: int = 0
+    first: int | None = None  # Lite counts nodes; Micro counts planner steps
+    last: int = NEVER
+    root: TensorId | None = None  # whose bytes it uses, if it is an alias
+    offset: int | None = None  # of its own bytes; see State.offset
+    value: Value | None = None  # as last computed, whatever has become of its bytes since
+
+
+@dataclass(slots=True)
+class ArenaState:
+    high_water: int = 0  # Micro: the head
+    persistent: int = 0  # Lite's second arena
+    committed: int = 0
+    capacity: int = 0  # this and the rest are Micro's
+    tail: int = 0
+    temp: int = 0  # where the temporary section ends
+
+
+class State:
+    def __init__(self, model: Model, one_arena: bool) -> None:
+        self._one_arena = one_arena
+        self.arenas: defaultdict[int, ArenaState] = defaultdict(ArenaState)
+        self.tensors: defaultdict[TensorId, TensorState] = defaultdict(TensorState)
+        for number, graph in enumerate(model.subgraphs):
+            for index, spec in enumerate(graph.tensors):
+                self.tensors[TensorId(number, index)] = TensorState(
+                    spec.name, spec.type, spec.shape, spec.bytes, spec.kind
+                )
+
+    def arena_of(self, subgraph: int) -> int:
+        """Lite gives each subgraph an arena; Micro has one for all."""
+        return 0 if self._one_arena else subgraph
+
+    def apply(self, step: Step) -> None:
+        for tensor, name, value in step.event.changes():
+            setattr(self.arenas[self.arena_of(step.subgraph)] if tensor is None else self.tensors[tensor], name, value)
+
+    def holder(self, tensor: TensorId) -> TensorId:
+        """The tensor whose allocation holds this one's bytes: its root, or itself."""
+        root = self.tensors[tensor].root
+        return root if root and self.tensors[root].kind is self.tensors[tensor].kind is Kind.ARENA else tensor
+
+    def offset(self, tensor: TensorId) -> int | None:
+        held = self.tensors[self.holder(tensor)]
+        return held.offset if held.kind in (Kind.ARENA, Kind.PERSISTENT) else None

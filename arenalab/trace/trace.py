@@ -1,0 +1,77 @@
+"""A finished recording. It is a value: going to any step, forwards or backwards, runs nothing again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from arenalab.graph.lookup import labels
+from arenalab.graph.model import Model, TensorId
+from arenalab.settings import Settings
+from arenalab.trace.events import Event, Prepared, Stopped
+from arenalab.trace.recorder import Step
+from arenalab.trace.state import State
+from arenalab.wording import printable
+
+E = TypeVar("E", bound=Event)
+
+Column = tuple[int, int | None]  # a subgraph and a node, or None for the moment before its first node
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Trace:
+    model: Model
+    settings: Settings
+    steps: tuple[Step, ...]
+    allocated: int  # the step at which the first AllocateTensors, after any resize, is complete
+    timeline: tuple[Column, ...] = ()  # Micro: what each planner step stands for
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __repr__(self) -> str:
+        return f"<Trace of {self.model.name!r}: {len(self)} steps>"
+
+    def initial_state(self) -> State:
+        return State(self.model, one_arena=self.settings.runtime == "micro")
+
+    def state(self, step: int) -> State:
+        """The state once step number `step` has happened."""
+        state = self.initial_state()
+        for earlier in self.steps[: range(len(self))[step] + 1]:
+            state.apply(earlier)
+        return state
+
+    def replay(self) -> Iterator[tuple[int, Step, State]]:
+        """Every step with its number and the state after it. The state is one object, changed as it goes."""
+        state = self.initial_state()
+        for number, step in enumerate(self.steps):
+            state.apply(step)
+            yield number, step, state
+
+    def events(self, kind: type[E]) -> Iterator[tuple[int, E]]:
+        """The events of one kind, with their step numbers."""
+        return ((number, step.event) for number, step in enumerate(self.steps) if isinstance(step.event, kind))
+
+    @property
+    def stopped(self) -> Stopped | None:
+        last = self.steps[-1].event
+        return last if isinstance(last, Stopped) else None
+
+    def columns(self, arena: int) -> tuple[Column, ...]:
+        """The moments that an arena's lifetimes count."""
+        nodes = self.model.subgraphs[arena].nodes
+        return self.timeline or tuple((arena, node) for node in range(len(nodes))) or ((arena, None),)
+
+    @cached_property
+    def labels(self) -> dict[TensorId, str]:
+        """A short name for every tensor, temporaries included."""
+        return labels(self.model) | {
+            sized.tensor: f"{printable(sized.name)}@{event.node}"
+            for _, event in self.events(Prepared)
+            for sized in event.temporaries
+        }
+
+    def node_label(self, subgraph: int, node: int) -> str:
+        where = f" of subgraph {subgraph}" if subgraph else ""
+        return f"node {node} ({printable(self.model.subgraphs[subgraph].nodes[node].op)}){where}"
