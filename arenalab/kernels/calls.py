@@ -1,0 +1,63 @@
+"""How a runtime calls a kernel, so that whatever goes wrong inside one comes out naming the node."""
+
+from typing import NamedTuple, NoReturn
+
+from arenalab import wording
+from arenalab.errors import ArenalabError, KernelError, UnsupportedError
+from arenalab.kernels.op import Invoke, Op, require, require_type
+from arenalab.kernels.registry import Kernel
+from arenalab.kernels.tensor import Tensor
+
+
+class Preparation(NamedTuple):
+    invoke: Invoke
+    assumed: str = ""  # why the outputs keep their stored shapes, if they do
+
+
+def prepare(op: Op, kernel: Kernel | None) -> Preparation:
+    """Run the kernel's Prepare. A node that no kernel computes keeps its stored shapes, and fails only when run."""
+    op.temporaries = []
+    try:
+        if kernel is None:
+            raise UnsupportedError("no kernel is registered for it")
+        if kernel.types:
+            require_type(op.input(kernel.operand), kernel.types)
+        if kernel.init and op.state is None:
+            op.state = kernel.init(op)
+        invoke = kernel.prepare(op)
+        require(callable(invoke), "its kernel has no invoke. End the kernel with `return invoke`")
+    except UnsupportedError as error:
+        op.temporaries = []
+        return Preparation(_refusal(str(error), op.name), assumed=str(error))
+    except Exception as error:
+        blame(op, "prepare", error)
+    return Preparation(invoke)
+
+
+def blame(op: Op, action: str, error: Exception) -> NoReturn:
+    """Raise a kernel's exception again as the package's own, with the node and its operands."""
+    if isinstance(error, ArenalabError) and not isinstance(error, KernelError):
+        raise error
+    where = f" of subgraph {op.subgraph}" if op.subgraph else ""
+    node = f"Node {op.index} ({wording.printable(op.name)}){where}"
+    if isinstance(error, UnsupportedError):
+        raise UnsupportedError(f"{node} cannot run: {error}") from None
+    cause = str(error) if isinstance(error, KernelError) else f"{type(error).__name__}: {error}"
+    operands = wording.listing(map(_operand, op.inputs), most=6) or "nothing"
+    raise KernelError(f"{node} failed to {action}: {cause.rstrip('. ')}. It reads {operands}.") from error
+
+
+def _operand(tensor: Tensor) -> str:
+    name = wording.short_name(tensor.name) or f"tensor {tensor.id.index}"
+    if not tensor.is_constant:
+        return f"{name} ({tensor.type} {list(tensor.shape)})"
+    spelled_out = tensor.size <= 8 and tensor.type in ("int32", "int64") and not tensor.spec.is_sparse
+    detail = f"= {tensor.array.tolist()}" if spelled_out else f"({tensor.type} {list(tensor.shape)})"
+    return f"the constant {name} {detail}"
+
+
+def _refusal(reason: str, name: str) -> Invoke:
+    def refuse() -> None:
+        raise UnsupportedError(f"{reason}. Add one with @arenalab.kernel({name!r}); planning works without it.")
+
+    return refuse

@@ -1,0 +1,42 @@
+"""Multiplying integers by a real number with no floating point, rounding exactly as the runtimes do.
+
+A real multiplier is stored as a 31-bit fraction and a power of two. Values are held in int64, where C uses int32.
+"""
+
+import math
+
+import numpy as np
+
+Integers = np.ndarray | int
+
+
+def quantize_multiplier(real: float) -> tuple[int, int]:
+    """(multiplier, shift) with real ≈ multiplier × 2^(shift − 31)."""
+    fraction, shift = math.frexp(real)
+    multiplier = int(math.copysign(math.floor(abs(fraction) * 2**31 + 0.5), fraction))
+    if multiplier == 2**31:
+        multiplier, shift = 2**30, shift + 1
+    return (0, 0) if shift < -31 else (multiplier, shift)
+
+
+def doubling_high_multiply(a: Integers, b: Integers) -> np.ndarray:
+    """a × b / 2^31, rounding halves up."""
+    return np.minimum((np.asarray(a, np.int64) * b + 2**30) >> 31, 2**31 - 1)
+
+
+def rounding_shift_right(x: Integers, bits: Integers) -> np.ndarray:
+    """x / 2^bits, rounding halves away from zero."""
+    x, half = np.asarray(x, np.int64), (np.int64(1) << bits) >> 1
+    return (x + half - ((x < 0) & (half > 0))) >> bits
+
+
+def rescale(x: Integers, multiplier: Integers, shift: Integers) -> np.ndarray:
+    """x × multiplier × 2^(shift − 31), rounded twice. Upstream: MultiplyByQuantizedMultiplier."""
+    scaled = np.asarray(x, np.int64) << np.maximum(shift, 0)
+    return rounding_shift_right(doubling_high_multiply(scaled, multiplier), np.maximum(-shift, 0))
+
+
+def round_away(x: np.ndarray | float) -> np.ndarray:
+    """C's `round`: halves go away from zero, where NumPy's go to the even neighbour."""
+    whole = np.trunc(x)
+    return whole + np.trunc(2 * (x - whole))

@@ -1,0 +1,130 @@
+"""A tensor while a model runs: a shape that can change, and bytes that are wherever the planner put them."""
+
+from collections.abc import Iterable
+from math import prod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from arenalab import limits
+from arenalab.errors import KernelError, UnsupportedError
+from arenalab.graph.elements import DTYPES, UNSIZED, Shape, byte_size, decode, encode
+from arenalab.graph.model import Kind, TensorId, TensorSpec
+from arenalab.trace.events import Sized
+
+
+class Tensor:
+    def __init__(self, id: TensorId, spec: TensorSpec) -> None:
+        self.id = id
+        self.spec = spec
+        self.name = spec.name
+        self.type = spec.type
+        self.quantization = spec.quantization
+        self.shape: Shape = spec.shape
+        self.bytes = spec.bytes
+        self.kind = spec.kind
+        self.offset: int | None = None  # in its arena
+        self.data: np.ndarray | None = None  # None until it has memory
+
+    def __repr__(self) -> str:
+        return f"<Tensor {self.name!r} {self.type}{list(self.shape)}>"
+
+    @property
+    def dtype(self) -> np.dtype:
+        return DTYPES[self.type]
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return prod(self.shape)
+
+    @property
+    def scale(self) -> float:
+        return self.quantization.scales[0] if self.quantization else 0.0
+
+    @property
+    def zero_point(self) -> int:
+        return self.quantization.zero_points[0] if self.quantization and self.quantization.zero_points else 0
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether its value is known in Prepare."""
+        return self.kind is Kind.CONSTANT or self.kind is Kind.FOLDED
+
+    @property
+    def has_memory(self) -> bool:
+        return self.data is not None or self.offset is not None or self.kind is Kind.CONSTANT
+
+    @property
+    def array(self) -> np.ndarray:
+        """Its elements, in place. Ask again on every invoke: the arena may have moved."""
+        if self.data is not None:
+            return self.data
+        if self.spec.is_sparse:
+            raise UnsupportedError(f"{self.name!r} is stored sparse, and only dense tensors are read")
+        if self.spec.data is not None:
+            self.data = decode(self.spec.data, self.type, self.shape)
+            return self.data
+        if self.size == 0:
+            return np.empty(self.shape, self.dtype)
+        raise KernelError(f"{self.name!r} has no data yet")
+
+    def write(self, values: ArrayLike) -> None:
+        """Store `values`, which broadcast to its shape and are cast to its type as C would."""
+        np.copyto(self.array, values, casting="unsafe")
+        if self.type == "string":
+            self.bytes = len(encode(self.array, "string"))
+
+    def resize(self, shape: Iterable[int]) -> None:
+        """An arena tensor loses its place until the planner gives it one. A dynamic one is reallocated at once."""
+        shape = tuple(map(int, shape))
+        if shape == self.shape and self.has_memory:
+            return
+        if self.kind is Kind.CONSTANT:
+            raise KernelError(f"{self.name!r} is a constant, which cannot be resized")
+        if min(shape, default=0) < 0:
+            raise KernelError(f"{self.name!r} would get the shape {list(shape)}, which has a negative dimension")
+        on_heap = self.kind is Kind.DYNAMIC or self.kind is Kind.FOLDED
+        if on_heap:
+            limits.enforce("committed_bytes", prod(shape) * self.dtype.itemsize, f"Bytes for {self.name!r}")
+        self.shape, self.bytes = shape, byte_size(self.type, shape)
+        self.unbind()
+        if on_heap:
+            self.data = np.full(shape, b"", object) if self.dtype == object else np.zeros(shape, self.dtype)
+            self.bytes = self.data.nbytes if self.type == "resource" else self.bytes
+
+    def make_dynamic(self) -> None:
+        """Take it out of the arena, because its size is known only at run time."""
+        self._become(Kind.DYNAMIC)
+
+    def make_folded(self) -> None:
+        """Take it out of the arena, because Prepare computes it. It gets its memory when resized."""
+        self._become(Kind.FOLDED)
+
+    def bind(self, offset: int | None, buffer: np.ndarray | None) -> None:
+        """Become a view of `buffer`, an array of bytes. A plan that is never run has offsets but no buffer."""
+        self.offset, self.data = offset, None
+        if buffer is not None and self.type not in (*UNSIZED, "int4"):
+            self.data = np.ndarray(self.shape, self.dtype, buffer.data, offset or 0)
+        elif buffer is not None:  # NumPy cannot view these in place
+            self.data = np.zeros(self.shape, self.dtype)
+
+    def unbind(self) -> None:
+        self.offset = self.data = None
+
+    def reset(self) -> None:
+        """Give a variable its starting value."""
+        if self.data is not None:
+            self.data[...] = np.int64(self.zero_point if self.type == "int8" else 0).astype(self.dtype)
+
+    def sized(self) -> Sized:
+        return Sized(self.id, self.name, self.type, self.shape, self.bytes, self.kind)
+
+    def _become(self, kind: Kind) -> None:
+        if self.kind is not kind:
+            self.kind = kind
+            self.unbind()
