@@ -1,0 +1,1 @@
+"""LiteRT. Read `arena`, `sharing`, `planner` and `subgraph`, in that order."""

@@ -1,0 +1,24 @@
+"""A model's subgraphs and what they have in common. `Interpreter` puts LiteRT's Python interface on this."""
+
+import numpy as np
+
+from arenalab.graph.lookup import find_tensor
+from arenalab.graph.model import Model
+from arenalab.lite.subgraph import Subgraph
+from arenalab.settings import Settings
+from arenalab.trace.recorder import Recorder
+
+
+class LiteRuntime:
+    def __init__(self, model: Model, settings: Settings, recorder: Recorder | None = None, backed: bool = True) -> None:
+        self.model = model
+        self.settings = settings
+        self.recorder = recorder or Recorder(on=False)
+        self.backed = backed  # False to plan without committing memory
+        self.kept = [find_tensor(model, tensor) for tensor in settings.keep]
+        self.resources: dict[int, np.ndarray] = {}  # resource variables, by id
+        self.subgraphs = [Subgraph(self, index) for index in range(len(model.subgraphs))]
+
+    @property
+    def main(self) -> Subgraph:
+        return self.subgraphs[0]

@@ -1,0 +1,164 @@
+"""One graph at run time: prepare its nodes, have the planner place their tensors, run them.
+
+Usually that happens in this order, once. But the size of a dynamic tensor is known only when its node has run, so
+preparing stops there and is taken up again in the middle of Invoke.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from arenalab.errors import StateError
+from arenalab.graph.model import Kind, TensorId
+from arenalab.kernels import calls
+from arenalab.kernels.op import Invoke, Op, do_nothing
+from arenalab.kernels.registry import find_kernel
+from arenalab.kernels.tensor import Tensor
+from arenalab.lite.planner import ArenaPlanner
+from arenalab.lite.what_if import WhatIfPlanner, asks_what_if
+from arenalab.trace.events import (
+    Invoked,
+    InvokeFinished,
+    InvokeStarted,
+    Prepared,
+    PreparePaused,
+    PrepareResumed,
+    Resized,
+    Started,
+    VariablesReset,
+)
+from arenalab.trace.recorder import line_of
+from arenalab.trace.values import Value
+
+if TYPE_CHECKING:
+    from arenalab.lite.runtime import LiteRuntime
+
+
+class Subgraph:
+    def __init__(self, runtime: "LiteRuntime", index: int) -> None:
+        spec = runtime.model.subgraphs[index]
+        self.index = index
+        self.settings = runtime.settings
+        self.recorder = runtime.recorder
+        self.record = runtime.recorder.for_subgraph(index)
+        self.tensors = [Tensor(TensorId(index, i), tensor) for i, tensor in enumerate(spec.tensors)]
+        self.inputs = [self.tensors[i] for i in spec.inputs]
+        self.outputs = [self.tensors[i] for i in spec.outputs]
+        self.variables = [tensor for tensor in self.tensors if tensor.spec.is_variable]
+        self.kept = [self.tensors[id.index] for id in runtime.kept if id.subgraph == index]
+        self.ops = [Op(index, i, node, self.tensors, self.settings, runtime) for i, node in enumerate(spec.nodes)]
+        self.kernels = [find_kernel(op.name, "lite") for op in self.ops]
+        self.invokes: list[Invoke] = [do_nothing] * len(self.ops)
+        self.planner = (
+            WhatIfPlanner(self, runtime.backed, runtime.model, index)
+            if asks_what_if(self.settings)
+            else ArenaPlanner(self, runtime.backed)
+        )
+        self.invokable = False
+        self.has_dynamic_tensors = False
+        self.next_to_prepare = 0
+        self.next_to_place = 0
+        self.invocations = 0
+
+    def resize_input_tensor(self, tensor: Tensor, shape: Sequence[int]) -> None:
+        if tensor.has_memory and tensor.shape == tuple(shape):
+            return
+        before = tensor.shape
+        tensor.resize(shape)
+        self.invokable = False
+        self.record(Resized(tensor.id, before, tensor.sized()))
+
+    def allocate_tensors(self) -> None:
+        if self.invokable and not first_dynamic(self.inputs):  # nothing can have changed
+            if not self.planner.has_non_persistent_memory:
+                self.planner.acquire_non_persistent_memory()
+            return
+        self.invokable = False
+        self.record(Started(len(self.ops), tuple(tensor.id for tensor in self.planner.allocations)))
+        self.next_to_prepare = self.next_to_place = 0
+        self.planner.reset_allocations()
+        self.prepare_ops_and_tensors()
+        self.invokable = True
+        self.reset_variable_tensors()
+
+    def prepare_ops_and_tensors(self) -> None:
+        last = self.prepare_ops_starting_at(self.next_to_prepare)
+        if not self.planner.planned:
+            self.planner.plan_allocations()
+        self.planner.execute_allocations(self.next_to_place, last)
+        self.next_to_prepare = self.next_to_place = last + 1
+
+    def prepare_ops_starting_at(self, first: int) -> int:
+        """Have each kernel size its outputs, until one cannot. Returns the last node prepared."""
+        if first == 0:
+            self.has_dynamic_tensors = first_dynamic(self.outputs) is not None
+        for op in self.ops[first:]:
+            kernel = self.kernels[op.index]
+            self.invokes[op.index], assumed = calls.prepare(op, kernel)
+            outputs, temporaries = (tuple(t.sized() for t in tensors) for tensors in (op.outputs, op.temporaries))
+            self.record(Prepared(op.index, outputs, temporaries, assumed), line_of(kernel and kernel.prepare))
+            if dynamic := first_dynamic(op.outputs):
+                self.has_dynamic_tensors = True
+                self.record(PreparePaused(op.index, dynamic.id))
+                return op.index
+        return max(len(self.ops) - 1, 0)
+
+    def reset_variable_tensors(self) -> None:
+        for tensor in self.variables:
+            tensor.reset()
+        if self.variables:
+            self.record(VariablesReset(tuple(tensor.id for tensor in self.variables)))
+
+    def invoke(self) -> None:
+        if not self.invokable:
+            raise StateError("Invoke called on a model that is not ready. Call allocate_tensors() first.")
+        if not self.planner.has_non_persistent_memory:
+            raise StateError("The arena's memory was released. Call allocate_tensors() to get it back.")
+        self.record(InvokeStarted(self.invocations, ids(self.inputs), self.values(self.inputs + self.variables)))
+        self.invocations += 1
+        with np.errstate(all="ignore"):  # C overflows and divides by zero without a word
+            for op in self.ops:
+                if op.index == self.next_to_prepare:
+                    self.record(PrepareResumed(op.index))
+                    self.prepare_ops_and_tensors()
+                self.invoke_op(op)
+        self.record(InvokeFinished(ids(self.outputs), self.values(self.outputs)))
+
+    def invoke_op(self, op: Op) -> None:
+        shapes_before = [tensor.shape for tensor in op.outputs]
+        try:
+            self.invokes[op.index]()
+        except Exception as error:
+            self.unprepare_after(op, shapes_before)
+            calls.blame(op, "invoke", error)
+        if self.recorder.on:
+            self.record(self.report(op))
+        self.unprepare_after(op, shapes_before)
+
+    def unprepare_after(self, op: Op, shapes_before: list[tuple[int, ...]]) -> None:
+        """If a dynamic output changed size, then whatever later nodes worked out from the old size is void."""
+        if shapes_before != [tensor.shape for tensor in op.outputs] and first_dynamic(op.outputs):
+            self.next_to_prepare = op.index + 1
+            if self.next_to_place > self.next_to_prepare:
+                self.next_to_place = self.next_to_prepare
+                self.planner.reset_allocations_after(op.index)
+
+    def release_non_persistent_memory(self) -> None:
+        self.planner.release_non_persistent_memory()
+
+    def report(self, op: Op) -> Invoked:
+        written = op.outputs + [tensor for tensor in op.inputs if tensor.spec.is_variable]
+        resized = tuple(tensor.sized() for tensor in op.outputs if tensor.kind is Kind.DYNAMIC)
+        return Invoked(op.index, ids(op.inputs), ids(written), ids(op.temporaries), self.values(written), resized)
+
+    def values(self, tensors: list[Tensor]) -> dict[TensorId, Value]:
+        return self.recorder.values((tensor.id, tensor.data) for tensor in tensors)
+
+
+def first_dynamic(tensors: list[Tensor]) -> Tensor | None:
+    return next((tensor for tensor in tensors if tensor.kind is Kind.DYNAMIC), None)
+
+
+def ids(tensors: list[Tensor]) -> tuple[TensorId, ...]:
+    return tuple(tensor.id for tensor in tensors)

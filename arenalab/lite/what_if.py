@@ -1,0 +1,76 @@
+"""LiteRT's planner with some of its decisions handed to the user. None of this is in the real runtime."""
+
+from arenalab.graph.lookup import find_tensor
+from arenalab.graph.model import Kind, Model
+from arenalab.kernels.tensor import Tensor
+from arenalab.lite.active import ActiveList, Allocation
+from arenalab.lite.lifetimes import GraphInfo
+from arenalab.lite.planner import ArenaPlanner
+from arenalab.packing.answers import checked_life, checked_offset, checked_offsets
+from arenalab.packing.problem import Buffer, Planner, round_up
+from arenalab.settings import Settings
+from arenalab.trace.events import LifeChosen, Moved, Ordered, Placed
+from arenalab.trace.recorder import line_of
+
+
+def asks_what_if(settings: Settings) -> bool:
+    return bool(settings.planner or settings.lifetimes or settings.offsets)
+
+
+class WhatIfPlanner(ArenaPlanner):
+    def __init__(self, graph: GraphInfo, backed: bool, model: Model, subgraph: int) -> None:
+        super().__init__(graph, backed)
+        self.spec = model.subgraphs[subgraph]
+        self.moves = {find_tensor(model, tensor): offset for tensor, offset in graph.settings.offsets.items()}
+
+    def plan_allocations(self) -> None:
+        super().plan_allocations()
+        choose = self.graph.settings.lifetimes
+        if choose is None:
+            return
+        chosen, lives = choose(self.spec), self.lives
+        aliases_last: dict[Tensor, int] = {}
+        for tensor in lives.first:
+            lives.first[tensor], lives.last[tensor] = checked_life(chosen, tensor.id.index)
+            root = lives.root(tensor)
+            aliases_last[root] = max(aliases_last.get(root, 0), lives.last[tensor])
+        lives.last.update(aliases_last)
+        for tensor, first in lives.first.items():
+            self.record(LifeChosen(tensor.id, first, lives.last[tensor]), line_of(choose))
+
+    def place_all(self, queue: list[Tensor], first: int, last: int) -> None:
+        if planner := self.graph.settings.planner_function:
+            self.place_with(planner, queue, first, last)
+        else:
+            super().place_all(queue, first, last)
+        for tensor in queue:
+            holder = self.lives.root(tensor)
+            if tensor.id in self.moves and holder.kind is Kind.ARENA and holder in self.allocations:
+                self.move(holder, checked_offset(self.moves[tensor.id], repr(tensor.name)))
+
+    def place_with(self, planner: Planner, queue: list[Tensor], first: int, last: int) -> None:
+        """A planner knows nothing of earlier ranges of nodes, so its plan goes above what is still alive."""
+        owners = {t.id.index: t for t in queue if not self.still_an_alias(t)}
+        buffers = {
+            index: Buffer(index, tensor.bytes, self.lives.first[tensor], self.lives.last[tensor])
+            for index, tensor in sorted(owners.items())
+            if tensor.kind is Kind.ARENA
+        }
+        base = round_up(max((allocation.end for allocation in self.arena.active), default=0), self.arena.alignment)
+        offsets = checked_offsets(planner, list(buffers.values()), self.arena.alignment)
+        line, name = line_of(planner), getattr(planner, "__name__", "your planner")
+        self.record(Ordered(first, last, tuple(owners[index].id for index in offsets), name), line)
+        for index, offset in offsets.items():
+            tensor, (_, size, born, dies) = owners[index], buffers[index]
+            rivals = tuple(allocation.tensor for allocation in self.arena.active.alive_during(born, dies))
+            self.allocations[tensor] = self.arena.claim(Allocation(base + offset, size, born, dies, tensor.id))
+            self.record(Placed(tensor.id, size, base + offset, "chosen", self.arena.high_water, rivals), line)
+        for index in owners.keys() - buffers.keys():
+            self.place(owners[index])
+
+    def move(self, tensor: Tensor, offset: int) -> None:
+        before = self.allocations[tensor]
+        self.allocations[tensor] = after = before._replace(offset=offset)
+        self.arena.active = ActiveList(after if a is before else a for a in self.arena.active)
+        self.arena.high_water = max(a.end for t, a in self.allocations.items() if t.kind is Kind.ARENA)
+        self.record(Moved(tensor.id, before.offset, offset, self.arena.high_water))
