@@ -1,0 +1,34 @@
+"""LiteRT's and TFLite Micro's memory planners, arenas and kernels, to read and to step through."""
+
+from importlib import import_module
+from typing import Any
+
+from arenalab import limits
+
+# Each name is imported when first used, so that the command line never waits for the widget or solver libraries.
+_HOMES = {
+    "ArenalabError": "errors",
+    "Graph": "builder.graph",
+    "InPlace": "kernels.registry",
+    "Interpreter": "lite.interpreter",
+    "KernelRunner": "micro.kernel_runner",
+    "MicroInterpreter": "micro.interpreter",
+    "check": "analysis.sanitizer",
+    "kernel": "kernels.registry",
+    "load": "graph.loading",
+    "plan": "analysis.plan",
+    "record": "analysis.recording",
+    "step": "views.stepper",
+}
+__all__ = ["limits"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'arenalab' has no attribute {name!r}")
+    return getattr(import_module(f"arenalab.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

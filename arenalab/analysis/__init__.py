@@ -1,0 +1,1 @@
+"""Questions about a plan or a run, all answered from its trace."""

@@ -1,0 +1,57 @@
+"""What a recorded run is fed: the user's arrays, and seeded random ones for the rest."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from arenalab.errors import UsageError
+from arenalab.graph.lookup import find_tensor
+from arenalab.graph.model import Model
+from arenalab.kernels.tensor import Tensor
+
+# An array for the only input, a tuple with one for each, a dictionary by tensor, or a list of those by invocation.
+Inputs = np.ndarray | tuple[Any, ...] | Mapping[Any, Any] | list[Any] | None
+
+
+def arrays_for(model: Model, tensors: Sequence[Tensor], given: Inputs, seed: int) -> list[np.ndarray]:
+    """One array for each input tensor, for one invocation."""
+    by_id = {}
+    if isinstance(given, Mapping):
+        by_id = {find_tensor(model, wanted): values for wanted, values in given.items()}
+    elif given is not None:
+        arrays = given if isinstance(given, tuple) else (given,)
+        if len(arrays) != len(tensors):
+            raise UsageError(f"The model has {len(tensors)} inputs, not {len(arrays)}. Give a dictionary by name.")
+        by_id = {tensor.id: values for tensor, values in zip(tensors, arrays, strict=True)}
+    for id in by_id.keys() - {tensor.id for tensor in tensors}:
+        raise UsageError(f"Tensor {id.index} is not an input. The inputs are {[tensor.name for tensor in tensors]}.")
+    random = np.random.default_rng(seed)
+    return [_converted(t, by_id[t.id]) if t.id in by_id else sample(t, random) for t in tensors]
+
+
+def sample(tensor: Tensor, random: np.random.Generator) -> np.ndarray:
+    """Plausible values. Plain integers are often sizes or indices, so they stay small."""
+    if tensor.dtype == object:
+        return np.full(tensor.shape, b"text", object)
+    if tensor.dtype.kind in "fc":
+        return random.standard_normal(tensor.shape).astype(tensor.dtype)
+    if tensor.dtype.kind == "b":
+        return np.asarray(random.random(tensor.shape) < 0.5)
+    if tensor.quantization or tensor.dtype.itemsize == 1:
+        bounds = np.iinfo(tensor.dtype)
+        return random.integers(bounds.min, bounds.max, tensor.shape, tensor.dtype, endpoint=True)
+    return np.ones(tensor.shape, tensor.dtype)
+
+
+def _converted(tensor: Tensor, values: Any) -> np.ndarray:
+    array = np.asarray(values)
+    if tensor.dtype == object:
+        return np.char.encode(array).astype(object) if array.dtype.kind == "U" else array.astype(object)
+    lossy = array.dtype.kind not in "biuf" or (tensor.dtype.kind != "f" and (array.astype(tensor.dtype) != array).any())
+    if lossy:
+        cure = "Quantize them first: round(x / scale) + zero_point." if tensor.quantization else "Convert them first."
+        raise UsageError(
+            f"Input {tensor.name!r} is {tensor.type}, which cannot hold these {array.dtype} values. {cure}"
+        )
+    return array.astype(tensor.dtype)

@@ -1,0 +1,81 @@
+"""One arena at one step, as rectangles: who holds which bytes when, and how full that makes it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from arenalab.graph.model import Kind, TensorId
+from arenalab.trace.state import State
+from arenalab.trace.trace import Column, Trace
+
+
+class Block(NamedTuple):
+    """An allocation. `first` and `last` are positions in the layout's columns, both included."""
+
+    tensor: TensorId
+    label: str
+    offset: int
+    bytes: int
+    first: int
+    last: int
+    is_temporary: bool
+    aliases: tuple[TensorId, ...]
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: tuple[Column, ...]
+    blocks: tuple[Block, ...]
+    high_water: int
+
+    @cached_property
+    def live_bytes(self) -> list[int]:
+        """For each column."""
+        changes = [0] * (len(self.columns) + 1)
+        for block in self.blocks:
+            if block.first >= 0:  # Micro also plans tensors that it never reaches
+                changes[block.first] += block.bytes
+                changes[block.last + 1] -= block.bytes
+        return list(accumulate(changes[:-1]))
+
+    @property
+    def floor(self) -> int:
+        """The most bytes alive at once. No choice of offsets needs less."""
+        return max(self.live_bytes)
+
+    @property
+    def peak(self) -> int:
+        """The first column that reaches the floor."""
+        return self.live_bytes.index(self.floor)
+
+    def alive_at(self, column: int) -> list[Block]:
+        """Largest first."""
+        return sorted((b for b in self.blocks if b.first <= column <= b.last), key=lambda b: -b.bytes)
+
+
+def layout(trace: Trace, state: State, arena: int = 0) -> Layout:
+    columns = trace.columns(arena)
+    members = {
+        id: t for id, t in state.tensors.items() if t.kind is Kind.ARENA and state.arena_of(id.subgraph) == arena
+    }
+    aliases: dict[TensorId, list[TensorId]] = {}
+    for id in members:
+        if state.holder(id) != id:
+            aliases.setdefault(state.holder(id), []).append(id)
+    end = len(columns) - 1
+    blocks = tuple(
+        Block(
+            tensor=id,
+            label=trace.labels[id],
+            offset=tensor.offset,
+            bytes=tensor.bytes,
+            first=min(tensor.first, end),
+            last=min(tensor.last, end),
+            is_temporary=tensor.owner is not None,
+            aliases=tuple(aliases.get(id, ())),
+        )
+        for id, tensor in members.items()
+        if tensor.offset is not None and tensor.first is not None and state.holder(id) == id
+    )
+    return Layout(columns, blocks, state.arenas[arena].high_water)

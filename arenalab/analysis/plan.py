@@ -1,0 +1,84 @@
+"""The plan: where everything is once AllocateTensors has returned."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from arenalab.analysis.layout import Layout, layout
+from arenalab.analysis.recording import record_with
+from arenalab.errors import KernelError
+from arenalab.graph.loading import ModelLike, load
+from arenalab.graph.lookup import TensorLike, find_tensor
+from arenalab.graph.model import Kind, TensorId
+from arenalab.packing.problem import NEVER
+from arenalab.settings import Settings
+from arenalab.trace.state import State
+from arenalab.trace.trace import Trace
+
+FORMAT_VERSION = 1  # of `to_dict`
+
+
+def plan(model: ModelLike, **options: Any) -> "Plan":
+    """Plan a model's memory, allocating none of it. The options are those of `Settings`."""
+    trace = record_with(load(model), Settings().but(**options), invocations=0)
+    if trace.stopped and trace.stopped.failed:
+        raise KernelError(trace.stopped.reason)
+    return Plan(trace)
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    trace: Trace
+
+    @cached_property
+    def state(self) -> State:
+        return self.trace.state(self.trace.allocated)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """Of the main arena."""
+        return layout(self.trace, self.state)
+
+    @property
+    def arena_bytes(self) -> int:
+        return self.state.arenas[0].high_water
+
+    @property
+    def persistent_bytes(self) -> int:
+        return self.state.arenas[0].persistent
+
+    @property
+    def floor_bytes(self) -> int:
+        return self.layout.floor
+
+    def offset(self, tensor: TensorLike) -> int | None:
+        return self.state.offset(find_tensor(self.trace.model, tensor))
+
+    def to_dict(self) -> dict[str, Any]:
+        planned = [id for id, t in sorted(self.state.tensors.items()) if id.subgraph == 0 and t.kind != Kind.CONSTANT]
+        return {
+            "format_version": FORMAT_VERSION,
+            "runtime": self.trace.settings.runtime,
+            "arena_bytes": self.arena_bytes,
+            "persistent_bytes": self.persistent_bytes,
+            "floor_bytes": self.floor_bytes,
+            "tensors": [self.row(id) for id in planned],
+        }
+
+    def row(self, id: TensorId) -> dict[str, Any]:
+        tensor, holder = self.state.tensors[id], self.state.holder(id)
+        last = self.state.tensors[holder].last
+        return {
+            "subgraph": id.subgraph,
+            "index": id.index,
+            "name": tensor.name,
+            "type": tensor.type,
+            "shape": list(tensor.shape),
+            "kind": tensor.kind.value,
+            "bytes": tensor.bytes,
+            "offset": self.state.offset(id),
+            "first_node": tensor.first,
+            "last_node": None if last == NEVER else last,
+            "alias_of": None if holder == id else holder.index,
+            "temporary_of": tensor.owner,
+        }

@@ -1,0 +1,102 @@
+"""Making a trace: plan a model, run it if it can be run, and keep every step."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from arenalab.analysis.inputs import Inputs, arrays_for
+from arenalab.errors import KernelError, LimitError, UnsupportedError, UsageError
+from arenalab.graph.loading import ModelLike, load
+from arenalab.graph.lookup import TensorLike, find_tensor
+from arenalab.graph.model import Kind, Model
+from arenalab.graph.order import reordered
+from arenalab.lite.runtime import LiteRuntime
+from arenalab.lite.subgraph import Subgraph, first_dynamic, ids
+from arenalab.settings import Settings
+from arenalab.trace.events import InvokeFinished, InvokeStarted, Stopped
+from arenalab.trace.recorder import Recorder
+from arenalab.trace.trace import Trace
+
+
+def record(model: ModelLike, inputs: Inputs = None, invocations: int = 1, **options: Any) -> Trace:
+    """Every step of planning `model` and invoking it, on `inputs` or else on seeded random ones.
+
+    `inputs` is an array, a dictionary of arrays by tensor, or a list of those with one for each invocation.
+    A failure of the model's own becomes the last step. The options are those of `Settings`.
+    """
+    return record_with(load(model), Settings().but(**options), inputs, invocations)
+
+
+def record_with(
+    model: Model, settings: Settings, inputs: Inputs = None, invocations: int = 1, compute: bool = True
+) -> Trace:
+    """Without `compute`, no memory is committed and the nodes are walked past, not run."""
+    if settings.order is not None:
+        model = reordered(model, settings.order)
+    runs = list(inputs) if isinstance(inputs, list) else [inputs] * invocations
+    if compute and runs:
+        try:
+            return _record_lite(model, settings, runs, backed=True)
+        except (UnsupportedError, LimitError) as error:
+            return _record_lite(model, settings, runs, backed=False, why_not_run=str(error))
+    return _record_lite(model, settings, runs, backed=False)
+
+
+def _record_lite(model: Model, settings: Settings, runs: list[Any], backed: bool, why_not_run: str = "") -> Trace:
+    recorder = Recorder()
+    main = LiteRuntime(model, settings, recorder, backed).main
+    allocated = None
+    try:
+        _resize(model, main, settings.resize or {})
+        main.allocate_tensors()
+        allocated = len(recorder.steps) - 1
+        for number, given in enumerate(runs):
+            if backed:
+                _feed(model, main, given, seed=number)
+                main.invoke()
+            elif not _walk(main, number):
+                break
+        if why_not_run:
+            main.record(Stopped(f"No values were computed. {why_not_run}", failed=False))
+    except KernelError as error:
+        if isinstance(error, UnsupportedError):
+            raise
+        recorder.on = True
+        main.record(Stopped(str(error), failed=True))
+    return Trace(model, settings, tuple(recorder.steps), len(recorder.steps) - 1 if allocated is None else allocated)
+
+
+def _resize(model: Model, main: Subgraph, shapes: Mapping[TensorLike, Sequence[int]]) -> None:
+    for wanted, shape in shapes.items():
+        id = find_tensor(model, wanted)
+        if id not in ids(main.inputs):
+            raise UsageError(f"Only inputs can be resized, and {wanted!r} is none. They are {list(model.main.inputs)}.")
+        dimensions = np.asarray(shape)
+        if dimensions.ndim != 1 or (dimensions.size and (dimensions.dtype.kind not in "iu" or dimensions.min() < 0)):
+            raise UsageError(f"A shape is a list of whole numbers, 0 or more, such as [1, 96, 96, 3], not {shape!r}.")
+        main.resize_input_tensor(main.tensors[id.index], shape)
+
+
+def _feed(model: Model, main: Subgraph, given: Inputs, seed: int) -> None:
+    """Write the inputs, resizing first to suit any that the user gave."""
+    arrays = arrays_for(model, main.inputs, given, seed)
+    for tensor, array in zip(main.inputs, arrays, strict=True):
+        main.resize_input_tensor(tensor, array.shape)
+    if not main.invokable:
+        main.allocate_tensors()
+    for tensor, array in zip(main.inputs, arrays, strict=True):
+        if tensor.kind is not Kind.CONSTANT:
+            tensor.write(array)
+
+
+def _walk(main: Subgraph, invocation: int) -> bool:
+    """Record who would read and write what, computing nothing. Returns whether the end was reached."""
+    main.record(InvokeStarted(invocation, ids(main.inputs), {}))
+    for op in main.ops:
+        main.record(main.report(op))
+        if first_dynamic(op.outputs) and op is not main.ops[-1]:
+            main.record(Stopped(f"What follows node {op.index} is planned only once that node has run.", failed=False))
+            return False
+    main.record(InvokeFinished(ids(main.outputs), {}))
+    return True

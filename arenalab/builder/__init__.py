@@ -1,0 +1,1 @@
+"""Building a graph in a few lines of Python."""
