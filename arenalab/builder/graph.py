@@ -133,6 +133,8 @@ class Graph:
                 )
                 for i, each in enumerate(types)
             ]
+            if op == "SLICE" and shape is None:  # or else its kernel would trust the stored shape
+                outputs = [replace(outputs[0], shape_signature=(-1,) * len(like.shape))]
         results = [self.tensor(spec) for spec in outputs]
         node = Node(
             op=op,

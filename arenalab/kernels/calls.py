@@ -16,7 +16,7 @@ class Preparation(NamedTuple):
 
 def prepare(op: Op, kernel: Kernel | None) -> Preparation:
     """Run the kernel's Prepare. A node that no kernel computes keeps its stored shapes, and fails only when run."""
-    op.temporaries = []
+    op.temporaries, op.awaits_shape = [], False
     try:
         if kernel is None:
             raise UnsupportedError("no kernel is registered for it")

@@ -26,6 +26,7 @@ class Op:
         self.outputs = [tensors[i] for i in node.outputs]
         self.intermediates = [tensors[i] for i in node.intermediates]
         self.temporaries: list[Tensor] = []  # those that the latest Prepare asked for
+        self.awaits_shape = False  # set by a Prepare that knows its output's size but not yet its shape
         self.state: Any = None  # what the kernel's `init` returned; it outlives each Prepare
         self._tensors = tensors
         self._temporaries_by_name: dict[str, Tensor] = {}

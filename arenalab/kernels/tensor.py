@@ -108,6 +108,8 @@ class Tensor:
     def bind(self, offset: int | None, buffer: np.ndarray | None) -> None:
         """Become a view of `buffer`, an array of bytes. A plan that is never run has offsets but no buffer."""
         self.offset, self.data = offset, None
+        if self.bytes != byte_size(self.type, self.shape) and self.type not in UNSIZED:
+            return  # it has a size but awaits its shape
         if buffer is not None and self.type not in (*UNSIZED, "int4"):
             self.data = np.ndarray(self.shape, self.dtype, buffer.data, offset or 0)
         elif buffer is not None:  # NumPy cannot view these in place

@@ -98,7 +98,7 @@ class Subgraph:
             self.invokes[op.index], assumed = calls.prepare(op, kernel)
             outputs, temporaries = (tuple(t.sized() for t in tensors) for tensors in (op.outputs, op.temporaries))
             self.record(Prepared(op.index, outputs, temporaries, assumed), line_of(kernel and kernel.prepare))
-            if dynamic := first_dynamic(op.outputs):
+            if dynamic := first_unknown(op):
                 self.has_dynamic_tensors = True
                 self.record(PreparePaused(op.index, dynamic.id))
                 return op.index
@@ -138,7 +138,7 @@ class Subgraph:
 
     def unprepare_after(self, op: Op, shapes_before: list[tuple[int, ...]]) -> None:
         """If a dynamic output changed size, then whatever later nodes worked out from the old size is void."""
-        if shapes_before != [tensor.shape for tensor in op.outputs] and first_dynamic(op.outputs):
+        if shapes_before != [tensor.shape for tensor in op.outputs] and first_unknown(op):
             self.next_to_prepare = op.index + 1
             if self.next_to_place > self.next_to_prepare:
                 self.next_to_place = self.next_to_prepare
@@ -149,7 +149,7 @@ class Subgraph:
 
     def report(self, op: Op) -> Invoked:
         written = op.outputs + [tensor for tensor in op.inputs if tensor.spec.is_variable]
-        resized = tuple(tensor.sized() for tensor in op.outputs if tensor.kind is Kind.DYNAMIC)
+        resized = tuple(tensor.sized() for tensor in op.outputs if tensor.kind is Kind.DYNAMIC or op.awaits_shape)
         return Invoked(op.index, ids(op.inputs), ids(written), ids(op.temporaries), self.values(written), resized)
 
     def values(self, tensors: list[Tensor]) -> dict[TensorId, Value]:
@@ -158,6 +158,11 @@ class Subgraph:
 
 def first_dynamic(tensors: list[Tensor]) -> Tensor | None:
     return next((tensor for tensor in tensors if tensor.kind is Kind.DYNAMIC), None)
+
+
+def first_unknown(op: Op) -> Tensor | None:
+    """The first output whose shape is known only when the node has run."""
+    return op.output if op.awaits_shape else first_dynamic(op.outputs)
 
 
 def ids(tensors: list[Tensor]) -> tuple[TensorId, ...]:
