@@ -1,5 +1,7 @@
 """Axes, sizes and indices that arrive as operands, checked before NumPy can give a wrong one a meaning."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from arenalab.graph.elements import Shape
@@ -36,3 +38,15 @@ def checked(indices: np.ndarray, size: int) -> np.ndarray:
     for index in (indices.min(), indices.max()) if indices.size else ():
         require(0 <= index < size, f"the index {index} is out of bounds for a dimension of {size}")
     return indices
+
+
+def block_at(starts: Iterable[int], shape: Shape) -> tuple[slice, ...]:
+    """The index of a block of `shape` whose first corner is at `starts`."""
+    return tuple(slice(start, start + size) for start, size in zip(starts, shape, strict=True))
+
+
+def pairs(operand: Tensor, count: int) -> list[tuple[int, int]]:
+    """The widths to add or remove before and after each of `count` axes."""
+    flat = integers(operand, 2 * count)
+    require(min(flat, default=0) >= 0, f"the widths {flat} include a negative one")
+    return list(zip(flat[0::2], flat[1::2], strict=True))

@@ -87,8 +87,8 @@ class Op:
         return resize_and_invoke
 
     def fold(self, invoke: Invoke) -> Invoke:
-        """Compute the outputs, already sized, now and outside the arena. Micro never does."""
-        if self.on_micro:
+        """Compute the outputs, already sized, now and outside the arena. Micro never does, and strings stay dynamic."""
+        if self.on_micro or self.output.type == "string":
             return invoke
         for output in self.outputs:
             output.make_folded()

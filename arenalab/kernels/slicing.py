@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from arenalab.graph.elements import Shape
-from arenalab.kernels.axes import integers, require_rank
+from arenalab.kernels.axes import block_at, integers, require_rank
 from arenalab.kernels.op import Invoke, Op, require
-from arenalab.kernels.registry import kernel
+from arenalab.kernels.registry import InPlace, kernel
 from arenalab.kernels.tensor import Tensor
 
 Index = tuple[Any, ...]  # what goes between NumPy's square brackets
@@ -119,3 +119,21 @@ def shape_from_lengths(op: Op) -> Shape:
 
 def bits(op: Op, mask: str, count: int) -> list[bool]:
     return [bool(op.options[mask] >> i & 1) for i in range(count)]
+
+
+@kernel("DYNAMIC_UPDATE_SLICE", in_place=InPlace(inputs=(0,), writes=True))
+def dynamic_update_slice(op: Op) -> Invoke:
+    """x with a block replaced, which is moved back inside if it sticks out. In place, only the block is copied."""
+    x, update, begin, y = op.input(0), op.input(1), op.input(2), op.output
+    require_rank(update, x.rank)
+    room = [whole - part for whole, part in zip(x.shape, update.shape, strict=True)]
+    require(min(room, default=0) >= 0, f"the update, {list(update.shape)}, is larger than {list(x.shape)}")
+    require(update.type == x.type, f"the update is {update.type} but the tensor is {x.type}")
+    y.resize(x.shape)
+
+    def invoke() -> None:
+        starts = [min(max(start, 0), most) for start, most in zip(integers(begin, x.rank), room, strict=True)]
+        y.write(x.array)
+        y.array[block_at(starts, update.shape)] = update.array
+
+    return invoke
