@@ -23,7 +23,13 @@ def plan(model: ModelLike, **options: Any) -> "Plan":
     trace = record_with(load(model), Settings().but(**options), invocations=0)
     if trace.stopped and trace.stopped.failed:
         raise KernelError(trace.stopped.reason)
-    return Plan(trace)
+    return plan_of(trace)
+
+
+def plan_of(trace: Trace) -> "Plan":
+    from arenalab.analysis.micro_plan import MicroPlan  # which extends Plan
+
+    return MicroPlan(trace) if trace.settings.runtime == "micro" else Plan(trace)
 
 
 @dataclass(frozen=True, repr=False)

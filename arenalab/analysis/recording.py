@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from arenalab.analysis.inputs import Inputs, arrays_for
+from arenalab.analysis.micro_recording import record_micro
 from arenalab.errors import KernelError, LimitError, UnsupportedError, UsageError
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike, find_tensor
@@ -35,6 +36,8 @@ def record_with(
     if settings.order is not None:
         model = reordered(model, settings.order)
     runs = list(inputs) if isinstance(inputs, list) else [inputs] * invocations
+    if settings.runtime == "micro":
+        return record_micro(model, settings, runs, compute)
     if compute and runs:
         try:
             return _record_lite(model, settings, runs, backed=True)

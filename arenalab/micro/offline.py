@@ -1,0 +1,68 @@
+"""Offline plans: head offsets that were worked out beforehand and stored in the model.
+
+The metadata entry holds little-endian int32: a version, the number of subgraphs, the number of tensors, then an offset
+for each tensor of each subgraph in order. Micro checks only the count.
+"""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from arenalab.errors import KernelError, UsageError
+from arenalab.graph.model import Model, TensorId
+from arenalab.micro.allocator import ALIGNMENT
+from arenalab.micro.planners import HeadBuffer
+from arenalab.packing.problem import Buffer, collisions
+from arenalab.trace.micro_events import Warned
+from arenalab.wording import listing, short_name
+
+METADATA_NAME = "OfflineMemoryAllocation"
+VERSION = 0
+ONLINE = -1  # the offset of a tensor that is left to the planner
+
+
+def read_offline_plan(model: Model) -> dict[TensorId, int]:
+    """The offsets that the model fixes. Empty if it has no offline plan."""
+    if METADATA_NAME not in model.metadata:
+        return {}
+    stored, tensors = model.metadata[METADATA_NAME], _all_tensors(model)
+    words = np.frombuffer(stored, "<i4", count=len(stored) // 4).tolist()
+    offsets = words[3 : 3 + len(tensors)]
+    cure = f"Write the plan again, or remove the model's {METADATA_NAME} metadata."
+    if words[2:3] != [len(tensors)] or len(offsets) < len(tensors):
+        raise KernelError(f"The offline plan does not have one offset for each of the {len(tensors)} tensors. {cure}")
+    if min(offsets, default=0) < ONLINE:
+        raise KernelError(f"The offline plan has the offset {min(offsets)}, which is outside the arena. {cure}")
+    return {tensor: offset for tensor, offset in zip(tensors, offsets, strict=True) if offset != ONLINE}
+
+
+def encode_offline_plan(model: Model, offsets: Mapping[TensorId, int]) -> bytes:
+    """The metadata entry that fixes these tensors, and leaves the others to Micro's planner."""
+    if not all(0 <= offset < 2**31 for offset in offsets.values()):
+        raise UsageError("An offline plan holds offsets from 0 to 2 GiB. Make the model smaller.")
+    stored = [offsets.get(tensor, ONLINE) for tensor in _all_tensors(model)]
+    return np.array([VERSION, len(model.subgraphs), len(stored), *stored], "<i4").tobytes()
+
+
+def doubts(model: Model, buffers: list[HeadBuffer], offsets: Mapping[TensorId, int]) -> Iterator[Warned]:
+    """What is wrong with an offline plan that Micro accepts without a word."""
+    specs = {id: model.subgraphs[id.subgraph].tensors[id.index] for id in offsets}
+    names = {id: short_name(spec.name) or f"tensor {id.index}" for id, spec in specs.items()}
+    fixed = [buffer for buffer in buffers if buffer.tensor in offsets and buffer.last >= 0]
+    boxes = [Buffer(i, specs[b.tensor].bytes or b.size, b.first, b.last) for i, b in enumerate(fixed)]
+    overlaps = collisions(boxes, {i: offsets[buffer.tensor] for i, buffer in enumerate(fixed)})
+    if pairs := [(fixed[a.id].tensor, fixed[b.id].tensor) for a, b in overlaps]:
+        who = listing(f"{names[a]} with {names[b]}" for a, b in pairs)
+        text = f"The offline plan overlaps tensors that are alive together: {who}. Micro does not check this"
+        yield Warned(f"{text}, and its results are wrong unless the kernels work in place.", tensor=pairs[0][1])
+    if unaligned := [buffer.tensor for buffer in fixed if offsets[buffer.tensor] % ALIGNMENT]:
+        who = listing(f"{names[id]} at {offsets[id]:,}" for id in unaligned)
+        text = f"The offline plan has offsets that are not multiples of {ALIGNMENT}: {who}."
+        yield Warned(f"{text} Micro does not check this, and a processor may fault.", tensor=unaligned[0])
+    if variables := [buffer.tensor for buffer in fixed if specs[buffer.tensor].is_variable]:
+        text = f"The offline plan moves variables into the head: {listing(names[id] for id in variables)}."
+        yield Warned(f"{text} Micro frees them after their last use, so state can be lost.", tensor=variables[0])
+
+
+def _all_tensors(model: Model) -> list[TensorId]:
+    return [TensorId(n, index) for n, graph in enumerate(model.subgraphs) for index in range(len(graph.tensors))]

@@ -1,0 +1,160 @@
+"""The events that only TFLite Micro has. It reports the rest of its work with those in `events.py`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from arenalab.graph.model import Kind, TensorId
+from arenalab.trace.events import Change, Event, Phase, Sized
+
+# The arena. These happen in every phase, so each belongs to whichever is under way.
+
+
+@dataclass(frozen=True)
+class ArenaCreated(Event):
+    phase = Phase.SETUP
+    capacity: int
+    smallest: int  # the least capacity that would do
+    decided_by: str  # the request that fails first in one byte less
+    restated: tuple[Sized, ...] = ()  # tensors to which Micro gives another size or kind than LiteRT does
+
+    def changes(self) -> Iterator[Change]:
+        yield None, "capacity", self.capacity
+        for sized in self.restated:
+            yield from sized.changes()
+
+
+@dataclass(frozen=True)
+class TailAllocated(Event):
+    what: str
+    bytes: int
+    offset: int
+    alignment: int
+    padding: int
+    tail: int  # bytes used, with this request
+    node: int | None = None
+    tensor: TensorId | None = None  # whose bytes these are
+
+    def changes(self) -> Iterator[Change]:
+        yield None, "tail", self.tail
+        if self.tensor is not None:
+            yield self.tensor, "kind", Kind.PERSISTENT
+            yield self.tensor, "offset", self.offset
+            yield self.tensor, "bytes", self.bytes
+
+
+@dataclass(frozen=True)
+class TempAllocated(Event):
+    what: str
+    bytes: int
+    offset: int
+    free: int  # what is left below the tail
+    node: int | None = None
+
+    def changes(self) -> Iterator[Change]:
+        yield None, "temp", self.offset + self.bytes
+
+
+@dataclass(frozen=True)
+class TempReset(Event):
+    bytes: int
+    head: int
+
+    def changes(self) -> Iterator[Change]:
+        yield None, "temp", self.head
+
+
+@dataclass(frozen=True)
+class HeadResized(Event):
+    what: str
+    bytes: int
+    free: int
+
+    def changes(self) -> Iterator[Change]:
+        return ((None, name, self.bytes) for name in ("high_water", "temp", "committed"))
+
+
+@dataclass(frozen=True)
+class RequestFailed(Event):
+    region: str  # "head", "temporary section" or "tail"
+    what: str
+    bytes: int
+    offset: int  # where it would start; negative if that is below the arena
+    missing: int  # for this request alone
+    node: int | None = None
+
+
+@dataclass(frozen=True)
+class Warned(Event):
+    """Something that the real Micro gets wrong, refuses, or needs more memory for than is counted here."""
+
+    text: str
+    node: int | None = None
+    tensor: TensorId | None = None
+    uncounted: bool = False  # the arena's size is then a lower bound
+
+
+# Prepare
+
+
+@dataclass(frozen=True)
+class VariableNamed(Event):
+    """A VAR_HANDLE node finds its resource variable in the table, or adds it."""
+
+    phase = Phase.PREPARE
+    node: int
+    tensor: TensorId
+    name: str
+    id: int
+    is_new: bool
+    slots: int
+
+
+# Lifetimes. `time` is the planner step.
+
+
+@dataclass(frozen=True)
+class OfflinePlanRead(Event):
+    phase = Phase.LIFETIMES
+    fixed: int
+    online: int  # how many buffers are left to the planner
+    variables: tuple[TensorId, ...]  # those that it moves from the tail to the head
+
+    def changes(self) -> Iterator[Change]:
+        return ((tensor, "kind", Kind.ARENA) for tensor in self.variables)
+
+
+@dataclass(frozen=True)
+class Opened(Event):
+    phase = Phase.LIFETIMES
+    tensor: TensorId
+    time: int
+    role: str  # "input" or "output" of a subgraph, or a node's "result" or "scratch"
+    node: int | None = None
+
+    def changes(self) -> Iterator[Change]:
+        yield from ((self.tensor, "first", self.time), (self.tensor, "last", self.time))
+
+
+@dataclass(frozen=True)
+class Touched(Event):
+    """A life is stretched to the present step."""
+
+    phase = Phase.LIFETIMES
+    tensor: TensorId
+    time: int
+    first: int  # -1 if nothing opened it
+    role: str  # as in Opened, or a node's "operand", or "kept"
+    node: int | None = None
+
+    def changes(self) -> Iterator[Change]:
+        yield from ((self.tensor, "first", self.first), (self.tensor, "last", self.time))
+
+
+@dataclass(frozen=True)
+class NeverReached(Event):
+    phase = Phase.LIFETIMES
+    tensors: tuple[TensorId, ...]
+    time: int = -1
+
+    def changes(self) -> Iterator[Change]:
+        return ((tensor, name, self.time) for tensor in self.tensors for name in ("first", "last"))
