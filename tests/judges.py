@@ -85,6 +85,8 @@ def real_addresses(real):
     found = {}
     for index in range(real._interpreter.NumTensors(0)):
         try:
+            if real._interpreter.TensorType(index, 0) is np.bytes_:  # a view of strings crashes it
+                continue
             view = real.tensor(index)()
         except ValueError:  # no data
             continue

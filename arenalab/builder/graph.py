@@ -78,7 +78,7 @@ class Graph:
             narrowed = {"f": "float32", "i": "int32"} if plain else {}
             type = "string" if array.dtype.kind in "OSU" else narrowed.get(array.dtype.kind, array.dtype.name)
         name = name or f"constant{len(self.specs)}"
-        return self.tensor(TensorSpec(name, array.shape, type, quantized(**quantization), encode(array, type) or None))
+        return self.tensor(TensorSpec(name, array.shape, type, quantized(**quantization), encode(array, type)))
 
     def variable(self, name: str, shape: Sequence[int], type: str = "float32", **quantization: Any) -> Handle:
         """State that a kernel such as an LSTM keeps from one invocation to the next."""

@@ -62,7 +62,7 @@ def _pick(items: list[Any], index: int, who: str, what: str) -> Any:
 def _buffer(buffer: tflite.Buffer, content: bytes) -> memoryview | None:
     if buffer.Offset() > 1:  # a large model keeps its weights past the end of the flatbuffer
         return _outside(content, buffer.Offset(), buffer.Size()) or None
-    return buffer.DataAsNumpy().data if buffer.DataLength() else None
+    return None if buffer.DataIsNone() else buffer.DataAsNumpy().data
 
 
 def _outside(content: bytes, offset: int, size: int) -> memoryview:
@@ -85,12 +85,13 @@ def _tensor(tensor: tflite.Tensor, buffers: list[Any]) -> TensorSpec:
     name, type, buffer = text(tensor.Name()), tensor.Type(), tensor.Buffer()
     if type not in TYPES:
         raise ModelError(f"tensor {name!r} has element type {type}, which is unknown here. Export it with another type")
+    shape, data = vector(tensor, "Shape"), _pick(buffers, buffer, f"tensor {name!r}", "buffer") if buffer else None
     return TensorSpec(
         name=name,
-        shape=vector(tensor, "Shape"),
+        shape=shape,
         type=TYPES[type],
         quantization=_quantization(tensor.Quantization()),
-        data=_pick(buffers, buffer, f"tensor {name!r}", "buffer") if buffer else None,
+        data=data if data or 0 in shape else None,  # an empty buffer makes only an empty tensor a constant
         is_variable=tensor.IsVariable(),
         shape_signature=vector(tensor, "ShapeSignature") or None,
         is_sparse=tensor.Sparsity() is not None,
