@@ -40,3 +40,8 @@ def short_name(name: str) -> str:
     parts = [re.sub(r"^(\w+\.)+(?=\w)", "", part) for part in first_fused.split("/") if part]
     short = "/".join(parts[-2:]) or name
     return short if len(short) <= NAME_WIDTH else f"{short[: NAME_WIDTH - 10]}…{short[-9:]}"
+
+
+def capitalized(text: str) -> str:
+    """For the start of a sentence. `str.capitalize` would lower an operator's name."""
+    return text[:1].upper() + text[1:]

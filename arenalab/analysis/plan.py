@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from arenalab.analysis import exports
 from arenalab.analysis.layout import Layout, layout
 from arenalab.analysis.recording import record_with
 from arenalab.errors import KernelError
@@ -70,6 +71,14 @@ class Plan:
             "floor_bytes": self.floor_bytes,
             "tensors": [self.row(id) for id in planned],
         }
+
+    def to_json(self, path: exports.Destination = None) -> str:
+        """`to_dict` as text, which is also written to `path` if one is given."""
+        return exports.to_json(self.to_dict(), path)
+
+    def to_csv(self, path: exports.Destination = None) -> str:
+        """A row for each tensor and scratch buffer of `to_dict`."""
+        return exports.to_csv(self.to_dict(), path)
 
     def row(self, id: TensorId) -> dict[str, Any]:
         tensor, holder = self.state.tensors[id], self.state.holder(id)

@@ -1,0 +1,50 @@
+"""When a kernel's output may lie exactly on one of its inputs and still come out right.
+
+LiteRT shares bytes for only a few of these operators, and Micro for none, but a stored plan may use them all.
+"""
+
+from math import prod
+from typing import Protocol
+
+from arenalab.graph.elements import Shape
+from arenalab.kernels.registry import InPlace, find_kernel
+
+# Each reads element i for the last time before it writes element i.
+_UNARY = """ABS CAST CEIL COS ELU EXP FLOOR GELU HARD_SWISH L2_NORMALIZATION LEAKY_RELU LOG LOG_SOFTMAX LOGICAL_NOT
+    LOGISTIC NEG PRELU QUANTIZE RELU RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SOFTMAX SQRT SQUARE TANH
+    ZEROS_LIKE"""
+_BINARY = """ADD DIV DYNAMIC_UPDATE_SLICE FLOOR_DIV FLOOR_MOD LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM MUL POW
+    SQUARED_DIFFERENCE SUB"""
+_SAME_BYTES = "BITCAST EXPAND_DIMS RESHAPE SQUEEZE"
+
+IN_PLACE: dict[str, InPlace] = (
+    dict.fromkeys(_UNARY.split(), InPlace((0,), writes=True))
+    | dict.fromkeys(_BINARY.split(), InPlace((0, 1), writes=True))
+    | dict.fromkeys(_SAME_BYTES.split(), InPlace((0,), writes=False))
+)
+
+
+class Operand(Protocol):
+    """A tensor's spec or its state."""
+
+    @property
+    def shape(self) -> Shape: ...
+
+    @property
+    def bytes(self) -> int: ...
+
+
+def in_place(op: str, runtime: str) -> InPlace | None:
+    """A built-in operator is judged by the table; any other kernel is taken at its word."""
+    kernel = find_kernel(op, runtime)
+    if kernel is None or (kernel.is_builtin and op in IN_PLACE):
+        return IN_PLACE.get(op)
+    return kernel.in_place
+
+
+def may_overlap(op: str, position: int, input: Operand, output: Operand, runtime: str) -> bool:
+    """Whether output 0 may have the same offset as input number `position`. No other overlap is ever sound."""
+    rule = in_place(op, runtime)
+    if rule is None or position not in rule.inputs or input.bytes != output.bytes:
+        return False
+    return not rule.writes or prod(input.shape) == prod(output.shape)
