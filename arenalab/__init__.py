@@ -13,12 +13,16 @@ _HOMES = {
     "Interpreter": "lite.interpreter",
     "KernelRunner": "micro.kernel_runner",
     "MicroInterpreter": "micro.interpreter",
+    "OpResolverType": "lite.interpreter",
     "check": "analysis.sanitizer",
+    "compare": "analysis.comparison",
+    "compare_with_real": "analysis.real",
     "kernel": "kernels.registry",
     "load": "graph.loading",
     "plan": "analysis.plan",
     "record": "analysis.recording",
     "step": "views.stepper",
+    "why": "analysis.why",
 }
 __all__ = ["limits"]
 __all__ += _HOMES

@@ -1,9 +1,12 @@
 """A model's subgraphs and what they have in common. `Interpreter` puts LiteRT's Python interface on this."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import Model
+from arenalab.kernels.op import Op
 from arenalab.lite.subgraph import Subgraph
 from arenalab.settings import Settings
 from arenalab.trace.recorder import Recorder
@@ -17,6 +20,7 @@ class LiteRuntime:
         self.backed = backed  # False to plan without committing memory
         self.kept = [find_tensor(model, tensor) for tensor in settings.keep]
         self.resources: dict[int, np.ndarray] = {}  # resource variables, by id
+        self.before_node: Callable[[Op], None] = lambda op: None  # for a progress bar
         self.subgraphs = [Subgraph(self, index) for index in range(len(model.subgraphs))]
 
     @property

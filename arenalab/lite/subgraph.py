@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from arenalab.errors import StateError
+from arenalab.errors import KernelError, StateError
 from arenalab.graph.model import Kind, TensorId
 from arenalab.kernels import calls
 from arenalab.kernels.op import Invoke, Op, do_nothing
@@ -18,6 +18,7 @@ from arenalab.kernels.tensor import Tensor
 from arenalab.lite.planner import ArenaPlanner
 from arenalab.lite.what_if import WhatIfPlanner, asks_what_if
 from arenalab.trace.events import (
+    Borrowed,
     Invoked,
     InvokeFinished,
     InvokeStarted,
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 class Subgraph:
     def __init__(self, runtime: "LiteRuntime", index: int) -> None:
         spec = runtime.model.subgraphs[index]
+        self.runtime = runtime
         self.index = index
         self.settings = runtime.settings
         self.recorder = runtime.recorder
@@ -55,6 +57,7 @@ class Subgraph:
             if asks_what_if(self.settings)
             else ArenaPlanner(self, runtime.backed)
         )
+        self.custom_allocations: dict[Tensor, np.ndarray] = {}
         self.invokable = False
         self.has_dynamic_tensors = False
         self.next_to_prepare = 0
@@ -68,6 +71,17 @@ class Subgraph:
         tensor.resize(shape)
         self.invokable = False
         self.record(Resized(tensor.id, before, tensor.sized()))
+
+    def set_custom_allocation(self, tensor: Tensor, buffer: np.ndarray) -> None:
+        self.custom_allocations[tensor] = buffer
+        self.take_out_of_arena(tensor)
+
+    def take_out_of_arena(self, tensor: Tensor, lender: Tensor | None = None) -> None:
+        """Its bytes will be somebody else's: the user's, or those of a tensor in the graph that calls this one."""
+        tensor.kind = Kind.CUSTOM
+        tensor.unbind()
+        self.invokable = False
+        self.record(Borrowed(tensor.id, lender.id if lender else None))
 
     def allocate_tensors(self) -> None:
         if self.invokable and not first_dynamic(self.inputs):  # nothing can have changed
@@ -87,7 +101,16 @@ class Subgraph:
         if not self.planner.planned:
             self.planner.plan_allocations()
         self.planner.execute_allocations(self.next_to_place, last)
+        self.bind_custom_allocations(last)
         self.next_to_prepare = self.next_to_place = last + 1
+
+    def bind_custom_allocations(self, last: int) -> None:
+        for tensor, buffer in self.custom_allocations.items():
+            if tensor.kind is Kind.CUSTOM and self.planner.lives.first.get(tensor, 0) <= last:
+                if buffer.nbytes < tensor.bytes:
+                    needs = f"{tensor.name!r} needs {tensor.bytes:,} bytes, but its buffer has {buffer.nbytes:,}"
+                    raise StateError(f"{needs}. Supply a larger one.")
+                tensor.bind(None, buffer)
 
     def prepare_ops_starting_at(self, first: int) -> int:
         """Have each kernel size its outputs, until one cannot. Returns the last node prepared."""
@@ -120,21 +143,30 @@ class Subgraph:
         with np.errstate(all="ignore"):  # C overflows and divides by zero without a word
             for op in self.ops:
                 if op.index == self.next_to_prepare:
-                    self.record(PrepareResumed(op.index))
-                    self.prepare_ops_and_tensors()
+                    self.resume_preparing(op)
+                self.runtime.before_node(op)
                 self.invoke_op(op)
         self.record(InvokeFinished(ids(self.outputs), self.values(self.outputs)))
+
+    def resume_preparing(self, op: Op) -> None:
+        self.record(PrepareResumed(op.index))
+        try:
+            self.prepare_ops_and_tensors()
+        except BaseException:  # half a plan must not be taken for a whole one next time
+            self.planner.reset_allocations_after(self.next_to_place - 1)
+            raise
 
     def invoke_op(self, op: Op) -> None:
         shapes_before = [tensor.shape for tensor in op.outputs]
         try:
+            require_data(op.inputs)
             self.invokes[op.index]()
+            if self.recorder.on:
+                self.record(self.report(op))
         except Exception as error:
-            self.unprepare_after(op, shapes_before)
             calls.blame(op, "invoke", error)
-        if self.recorder.on:
-            self.record(self.report(op))
-        self.unprepare_after(op, shapes_before)
+        finally:
+            self.unprepare_after(op, shapes_before)
 
     def unprepare_after(self, op: Op, shapes_before: list[tuple[int, ...]]) -> None:
         """If a dynamic output changed size, then whatever later nodes worked out from the old size is void."""
@@ -154,6 +186,12 @@ class Subgraph:
 
     def values(self, tensors: list[Tensor]) -> dict[TensorId, Value]:
         return self.recorder.values((tensor.id, tensor.data) for tensor in tensors)
+
+
+def require_data(inputs: list[Tensor]) -> None:
+    for tensor in inputs:
+        if not tensor.has_memory and tensor.bytes:
+            raise KernelError(f"input tensor {tensor.id.index} lacks data: it is no graph input, and no node writes it")
 
 
 def first_dynamic(tensors: list[Tensor]) -> Tensor | None:

@@ -81,6 +81,17 @@ class Resized(Event):
 
 
 @dataclass(frozen=True)
+class Borrowed(Event):
+    """A tensor leaves the arena, for a buffer of the user's or for the bytes of a tensor in the calling graph."""
+
+    tensor: TensorId
+    lender: TensorId | None  # None for the user
+
+    def changes(self) -> Iterator[Change]:
+        yield from ((self.tensor, "kind", Kind.CUSTOM), (self.tensor, "offset", None))
+
+
+@dataclass(frozen=True)
 class Prepared(Event):
     phase = Phase.PREPARE
     node: int

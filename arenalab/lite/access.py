@@ -1,0 +1,120 @@
+"""The caller's side of a tensor: writing it, reading it and holding a view of it."""
+
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from arenalab import wording
+from arenalab.errors import StateError, UsageError
+from arenalab.graph.model import Kind
+from arenalab.kernels.op import Op
+from arenalab.kernels.tensor import Tensor
+from arenalab.lite.subgraph import Subgraph
+
+
+def label(tensor: Tensor) -> str:
+    name = wording.short_name(tensor.name)
+    return f"tensor {tensor.id.index}" + (f" ({name})" if name else "")
+
+
+def write(tensor: Tensor, value: ArrayLike) -> None:
+    """Nothing is converted or broadcast: the type and the shape must be the tensor's own."""
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise UsageError(f"Cannot set {label(tensor)}: the value is not a rectangular array.") from None
+    is_text = array.dtype.kind in "OSU" and all(isinstance(item, str | bytes) for item in array.flat)
+    if not (is_text if tensor.type == "string" else array.dtype.name == tensor.dtype.name):
+        cure = "Give str or bytes" if tensor.type == "string" else f"Convert it with .astype(np.{tensor.dtype.name})"
+        raise UsageError(f"Cannot set {label(tensor)}: got {array.dtype} but expected {tensor.type}. {cure}.")
+    if array.shape != tensor.shape:
+        raise UsageError(
+            f"Cannot set {label(tensor)}: Dimension mismatch. Got {list(array.shape)} but expected "
+            f"{list(tensor.shape)}. Reshape the value, or call resize_tensor_input() and allocate_tensors()."
+        )
+    if tensor.kind is Kind.CONSTANT:
+        raise UsageError(f"Cannot set {label(tensor)}: it is a constant of the model. Set one of the inputs.")
+    if tensor.type == "string":
+        texts = [item.encode() if isinstance(item, str) else bytes(item) for item in array.flat]
+        tensor.resize(array.shape)
+        array = np.array(texts, object).reshape(array.shape)
+    elif tensor.data is None and tensor.size:
+        raise UsageError(f"Cannot set {label(tensor)}: it is unallocated. Call allocate_tensors() first.")
+    tensor.write(array)
+
+
+def read(tensor: Tensor) -> np.ndarray:
+    """Its elements, in place."""
+    if tensor.data is None and tensor.size and tensor.kind is not Kind.CONSTANT:
+        raise UsageError(
+            f"Cannot read {label(tensor)}: its data is null. Call allocate_tensors() first, and invoke() too "
+            "if its size is known only at run time."
+        )
+    return tensor.array
+
+
+def as_returned(array: np.ndarray) -> Any:
+    """LiteRT hands back a NumPy scalar, not an array of no dimensions."""
+    return array[()] if array.ndim == 0 and array.dtype != object else array
+
+
+class _Lease:
+    """The base of a view that was given out. NumPy keeps it alive for as long as the view, or any slice of it."""
+
+    def __init__(self, tensor: Tensor, array: np.ndarray) -> None:
+        self.tensor = tensor
+        self.array = array
+        self.__array_interface__ = array.__array_interface__
+
+
+class Views:
+    """The views that the caller still holds. The arena may move, and would leave them pointing at nothing."""
+
+    def __init__(self) -> None:
+        self._leases: WeakSet[_Lease] = WeakSet()
+
+    def lend(self, tensor: Tensor) -> Any:
+        array = read(tensor)
+        if array.dtype == object or array.ndim == 0:
+            return as_returned(array.copy())
+        lease = _Lease(tensor, array)
+        self._leases.add(lease)
+        return np.asarray(lease)
+
+    def refuse_if_held(self, action: str) -> None:
+        if held := sorted({label(lease.tensor) for lease in self._leases}):
+            raise StateError(
+                f"Cannot {action}: there is at least 1 reference to internal data, a NumPy view of "
+                f"{wording.listing(held)}, and the arena may move. Delete the view, keep a .copy() of it, or keep "
+                "only the function that tensor() returns. In a notebook, a cell's output (_ or Out[n]) can hold it."
+            )
+
+
+def stale_reason(graph: Subgraph, tensor: Tensor) -> str | None:
+    """Why the bytes of `tensor` no longer hold its value once the graph has run, if they do not."""
+    born = graph.planner.lives.first.get(tensor)
+    if born is None or not graph.invocations or tensor in graph.inputs or tensor in graph.outputs:
+        return None
+    for op in graph.ops[born + 1 :]:
+        for other in _written_by(graph, op):
+            if _overlap(tensor, other):
+                return (
+                    f"The value of {label(tensor)} is gone: node {op.index} ({wording.printable(op.name)}) reused its "
+                    f"bytes for {label(other)}. To read it, create the interpreter with keep=[{tensor.id.index}], "
+                    "or with experimental_preserve_all_tensors=True."
+                )
+    return None
+
+
+def _written_by(graph: Subgraph, op: Op) -> list[Tensor]:
+    kernel = graph.kernels[op.index]
+    only_renames = kernel and kernel.in_place and not kernel.in_place.writes and op.output in graph.planner.lives.roots
+    return [] if only_renames else op.temporaries + op.outputs
+
+
+def _overlap(a: Tensor, b: Tensor) -> bool:
+    if a.offset is None or b.offset is None or not (a.kind is b.kind is Kind.ARENA):
+        return False
+    return a.offset < b.offset + b.bytes and b.offset < a.offset + a.bytes
