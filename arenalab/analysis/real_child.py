@@ -1,0 +1,112 @@
+"""The process in which a real runtime runs, since one can crash or hang on an odd model.
+
+It reads `request` in the folder that it is given and writes one file for each finished stage, so that a crash loses
+only the stages after it. The functions that take an interpreter work on arenalab's own as well.
+"""
+
+import pickle
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arenalab.files import write_atomically
+
+
+class Request(NamedTuple):
+    content: bytes
+    inputs: list[np.ndarray]  # their shapes are the ones to plan for
+    runtime: str
+    kernels: str
+    num_threads: int
+    preserve_all_tensors: bool
+    arena_size: int
+    results: list[int]  # every tensor that a node writes
+    outputs: int  # how many
+
+
+def allocate(interpreter: Any, inputs: list[np.ndarray]) -> Any:
+    for detail, array in zip(interpreter.get_input_details(), inputs, strict=True):
+        if tuple(detail["shape"]) != array.shape:
+            interpreter.resize_tensor_input(detail["index"], array.shape)
+    interpreter.allocate_tensors()
+    return interpreter
+
+
+def run_lite(interpreter: Any, inputs: list[np.ndarray]) -> list[np.ndarray]:
+    for detail, array in zip(allocate(interpreter, inputs).get_input_details(), inputs, strict=True):
+        interpreter.set_tensor(detail["index"], array)
+    interpreter.invoke()
+    return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
+
+
+def run_micro(interpreter: Any, inputs: list[np.ndarray], outputs: int) -> list[np.ndarray]:
+    for position, array in enumerate(inputs):
+        interpreter.set_input(array, position)
+    interpreter.invoke()
+    return [interpreter.get_output(position) for position in range(outputs)]
+
+
+def tensor_values(interpreter: Any, indices: list[int]) -> dict[int, np.ndarray]:
+    values = {}
+    for index in indices:
+        with suppress(ValueError):  # it has no data, or none that NumPy can hold
+            values[index] = interpreter.get_tensor(index)
+    return values
+
+
+def _addresses(interpreter: Any) -> dict[int, tuple[int, int]]:
+    """Address and bytes by tensor. LiteRT does not tell them for a scalar, a string or an empty tensor."""
+    found = {}
+    for detail in interpreter.get_tensor_details():
+        with suppress(ValueError):
+            view = interpreter.tensor(detail["index"])()
+            if view.ndim and view.size and view.dtype.kind not in "OS":
+                found[detail["index"]] = (view.ctypes.data, view.nbytes)
+    return found
+
+
+def _lite(request: Request) -> Iterator[tuple[str, Any]]:
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    def real(kernels: str, preserve: bool) -> Any:
+        resolvers = {
+            "reference": OpResolverType.BUILTIN_REF,
+            "optimized": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        }
+        return Interpreter(
+            model_content=request.content,
+            num_threads=request.num_threads,
+            experimental_op_resolver_type=resolvers[kernels],
+            experimental_preserve_all_tensors=preserve,
+        )
+
+    yield "offsets", _addresses(allocate(real(request.kernels, request.preserve_all_tensors), request.inputs))
+    run_lite(preserved := real("reference", preserve=True), request.inputs)
+    yield "values", tensor_values(preserved, request.results)
+    yield "outputs", run_lite(real("reference", request.preserve_all_tensors), request.inputs)
+
+
+def _micro(request: Request) -> Iterator[tuple[str, Any]]:
+    from tflite_micro.python.tflite_micro.runtime import Interpreter
+
+    real = Interpreter.from_bytes(request.content, arena_size=request.arena_size)
+    real.print_allocations()  # to the C library's stderr, where the parent finds the head
+    yield "head", None
+    yield "outputs", run_micro(real, request.inputs, request.outputs)
+
+
+def main(folder: Path) -> None:
+    request = Request(*pickle.loads((folder / "request").read_bytes()))
+    try:
+        for stage, found in _micro(request) if request.runtime == "micro" else _lite(request):
+            write_atomically(folder / stage, pickle.dumps(found))
+    except Exception as error:
+        write_atomically(folder / "refusal", pickle.dumps(str(error)))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
