@@ -1,10 +1,13 @@
 """Operators that read or replace a rectangular part of a tensor."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
 
+from arenalab.errors import KernelError
 from arenalab.graph.elements import Shape
+from arenalab.graph.model import Kind
 from arenalab.kernels.axes import block_at, integers, require_rank
 from arenalab.kernels.op import Invoke, Op, require
 from arenalab.kernels.registry import InPlace, kernel
@@ -18,9 +21,13 @@ def shape_after(shape: Shape, index: Index) -> Shape:
     return np.broadcast_to(False, shape)[index].shape
 
 
+def require_fit(y: Tensor, shape: Shape) -> None:
+    if prod(shape) != y.size:
+        raise KernelError(f"the slice is {list(shape)}, but the output is fixed at {list(y.shape)}")
+
+
 def write_part(y: Tensor, part: np.ndarray) -> None:
-    if part.shape != y.shape:
-        require(part.size == y.size, f"the slice is {list(part.shape)}, but the output is fixed at {list(y.shape)}")
+    require_fit(y, part.shape)
     y.write(part.reshape(y.shape))
 
 
@@ -51,7 +58,10 @@ def slice_(op: Op) -> Invoke:
         resize()
         invoke()
 
-    if op.on_micro or (y.spec.shape and not may_be_resized(y)):  # the file's shape is trusted, whatever the operands
+    is_fixed = y.rank and not may_be_resized(y) and y.kind is not Kind.DYNAMIC
+    if is_fixed or op.on_micro:  # the stored shape is trusted, so even run-time operands do not make it dynamic
+        if begin.is_constant and size.is_constant and not may_be_resized(x):
+            require_fit(y, shape_after(x.shape, index()))
         return invoke
     if may_be_resized(x):  # even with constant operands
         y.make_dynamic()
@@ -89,7 +99,7 @@ def strided_index(op: Op) -> Index:
     for i in range(count):
         axis = len(index) - index.count(None)
         if dots[i]:  # LiteRT's stand for one axis at least, where NumPy's may stand for none
-            index += [slice(None)] * max(1, x.rank + sum(new) - count + 1)
+            index += [slice(None)] * min(max(1, x.rank + sum(new) - count + 1), x.rank - axis)
         elif new[i]:
             index.append(None)
         elif axis < x.rank:
