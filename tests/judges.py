@@ -87,6 +87,7 @@ def real_addresses(real):
         try:
             if real._interpreter.TensorType(index, 0) is np.bytes_:  # a view of strings crashes it
                 continue
+            real._interpreter.TensorSize(index, 0)  # raises for a temporary with no shape, whose view crashes it
             view = real.tensor(index)()
         except ValueError:  # no data
             continue

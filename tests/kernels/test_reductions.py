@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from judges import assert_close, assert_like_litert, assert_same_plan, our_lite, real_lite, run_ours, run_real
+from operands import ARRIVALS, NUMBERS, assert_refused, one_node, values
+
+from arenalab.builder.graph import Graph
+
+CASES = [
+    ((2, 3, 4, 5), [1, 2], True),
+    ((2, 3, 4, 5), [-1], False),
+    ((3, 4, 5), [2, 0, -3], False),
+    ((3, 4), [0, 1], True),
+    ((3, 4), [], False),
+    ((7,), 0, False),
+]
+
+
+def quantized_node(op, type, shape, axes, keep_dims, scale):
+    g = Graph()
+    zero_points = {"int8": (-7, 5), "uint8": (131, 120), "int16": (0, 0)}[type]
+    x = g.input("x", shape, type, scale=0.031, zero_point=zero_points[0])
+    g.output(g.op(op, x, np.array(axes, np.int32), keep_dims=keep_dims, scale=scale, zero_point=zero_points[1]))
+    return g
+
+
+@pytest.mark.parametrize(("shape", "axes", "keep_dims"), CASES)
+@pytest.mark.parametrize(
+    ("op", "type"),
+    [
+        *((op, type) for op in ("SUM", "MEAN", "REDUCE_PROD") for type in ("float32", "int32", "int64")),
+        *(("REDUCE_MAX", type) for type in NUMBERS),
+        ("MEAN", "int8"),
+        ("REDUCE_MIN", "float32"),
+        ("REDUCE_MIN", "int8"),
+        ("REDUCE_ANY", "bool"),
+        ("REDUCE_ALL", "bool"),
+    ],
+)
+def test_values_and_places_are_identical(op, type, shape, axes, keep_dims):
+    x = values(shape, type) >> 8 if type == "int64" else values(shape, type)
+    for arrivals in ARRIVALS:
+        assert_like_litert(*one_node(op, [x, axes], arrivals, {"keep_dims": keep_dims}), tolerance=0)
+
+
+@pytest.mark.parametrize(("shape", "axes", "keep_dims"), CASES)
+@pytest.mark.parametrize(("op", "type"), [("MEAN", "int8"), ("MEAN", "uint8"), ("MEAN", "int16"), ("SUM", "uint8")])
+def test_quantized(op, type, shape, axes, keep_dims):
+    assert_like_litert(quantized_node(op, type, shape, axes, keep_dims, 0.013 if op == "MEAN" else 0.11))
+
+
+@pytest.mark.parametrize("type", ["int8", "int16"])
+def test_a_signed_sum_is_within_a_step_of_the_optimized_kernel(type):
+    """LiteRT's reference kernel reads these as uint8, so it cannot be the judge."""
+    g, x = quantized_node("SUM", type, (6, 9, 5), [1], False, 0.11), [values((6, 9, 5), type)]
+    got, wanted = run_ours(our_lite(g), x)[0], run_real(real_lite(g, "optimized"), x)[0]
+    np.testing.assert_allclose(got.astype(int), wanted, rtol=0, atol=1)
+    assert_same_plan(g, kernels="optimized")
+
+
+@pytest.mark.parametrize(("type", "scale"), [("int8", 0.2), ("int16", 1e4)])
+def test_quantized_product(type, scale):
+    assert_like_litert(quantized_node("REDUCE_PROD", type, (8, 3, 5), [1], False, scale))
+
+
+@pytest.mark.parametrize("op", ["SUM", "MEAN", "REDUCE_PROD", "REDUCE_MAX", "REDUCE_MIN"])
+@pytest.mark.parametrize("x", [values((0, 3)), values(()), np.array([[1, np.nan], [np.nan, 2], [3, -1]], np.float32)])
+def test_empty_scalar_and_nan(op, x):
+    g = Graph()
+    g.output(g.op(op, g.input("x", x.shape), [0]))
+    assert_close(run_ours(our_lite(g), [x])[0], run_real(real_lite(g), [x])[0], 0)
+
+
+def test_a_missing_axis_is_refused():
+    assert_refused("no axis 2 among 2", "MEAN", values((3, 4)), [2])
