@@ -282,7 +282,6 @@ class Placed(Event):
     how: str  # "gap", "top", "persistent", "offline", or "chosen" by another planner
     high_water: int
     in_the_way: tuple[TensorId, ...] = ()
-    reused: tuple[TensorId, ...] = ()  # some of those whose bytes it takes at another time
 
     def changes(self) -> Iterator[Change]:
         yield self.tensor, "offset", self.offset
