@@ -123,7 +123,7 @@ class Layer:
     def _weights(self) -> Array:
         """The weights less their zero point, in the narrowest float that sums them exactly."""
         if self.weights.type == "float32":
-            return self.arrange(np.require(self.weights.array, requirements="ALIGNED"))
+            return self.arrange(np.require(self.weights.array, requirements=["ALIGNED"]))
         if self.is_hybrid:
             values, largest_input = signed_weights(self.weights).astype(np.float32), 255
         else:
