@@ -136,8 +136,9 @@ class Layer:
         return self.arrange(values if largest_sum <= FLOAT32_WHOLE_NUMBERS else values.astype(np.float64))
 
     def _multipliers(self) -> Array:
-        precision = np.float32 if self.float32_scales else np.float64
-        sum_scales = np.array(self.weight_scales, precision) * precision(self.x.scale)
+        sum_scales = np.multiply(
+            self.weight_scales, self.x.scale, dtype="float32" if self.float32_scales else "float64"
+        )
         return sum_scales.astype(np.float64) / self.op.output.scale
 
     def _check(self) -> None:

@@ -74,6 +74,7 @@ def batch_matmul(op: Op) -> Invoke:
     if op.output.type == "int32" and x.type == y.type == "int8":
         return lambda: op.output.write(arrange_x(x.array).astype(np.float64) @ arrange_y(y.array))  # the bare sums
     if layer.is_hybrid:
+        # With two batch dimensions above 1, LiteRT scales some rows by another row's scale. That is not imitated.
         _make_hybrid(layer, x.shape, prod(x_batch) * rows, (columns, rows), prod(y_batch) * columns)
     elif layer.has_wide_sums:
         layer.rounding = round_wide
