@@ -48,6 +48,7 @@ def space_to_batch(op: Op) -> Invoke:
     x, block_shape, paddings, y = op.input(0), op.input(1), op.input(2), op.output
     require_rank(x, 3, 4)
     batch, *space, depth = x.shape
+    zero = 0 if op.on_micro else y.zero_point  # Micro never sets its padding value, which is 0 in a clean arena
 
     def resize() -> None:
         block, widths = integers(block_shape, len(space)), pairs(paddings, len(space))
@@ -56,7 +57,7 @@ def space_to_batch(op: Op) -> Invoke:
 
     def invoke() -> None:
         block, counts = integers(block_shape), y.shape[1:-1]
-        padded = np.full((batch, *np.multiply(counts, block), depth), y.zero_point, y.dtype)
+        padded = np.full((batch, *np.multiply(counts, block), depth), zero, y.dtype)
         padded[block_at((0, *paddings.array[:, 0], 0), x.shape)] = x.array
         y.write(by_position(padded, block).reshape(y.shape))
 

@@ -28,10 +28,10 @@ def gather(op: Op) -> Invoke:
 
     def invoke() -> None:
         indices = checked(positions.array, x.shape[axis])
-        tables = x.array.reshape(prod(batch), *x.shape[batch_dims:])
-        wanted = indices.reshape(prod(batch), prod(positions.shape[batch_dims:]))
-        parts = [table.take(rows, axis - batch_dims) for table, rows in zip(tables, wanted, strict=True)]
-        y.write(np.reshape(parts, y.shape))
+        if not batch:
+            return y.write(x.array.take(indices, axis))
+        for b in np.ndindex(batch):
+            y.array[b] = x.array[b].take(indices[b], axis - batch_dims)
 
     return op.fold_if_constant(invoke)
 

@@ -1,7 +1,8 @@
 """Operators that scale an image. Each output row and column first finds where it lies in the input."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -35,11 +36,11 @@ class Stretch(NamedTuple):
         return centers * np.divide(*self.ratio, dtype=np.float32)
 
 
-class Between(NamedTuple):
-    """For each output pixel, its two neighbours along one axis and the weight of each."""
+class Neighbour(NamedTuple):
+    """For each output pixel along one axis, the input pixel on one side of it and how much that counts."""
 
-    pixels: tuple[np.ndarray, np.ndarray]
-    weights: tuple[np.ndarray, np.ndarray]
+    pixels: np.ndarray
+    weights: np.ndarray
 
 
 def scaled(op: Op, compute: Callable[[np.ndarray, Stretch, Stretch], np.ndarray]) -> Invoke:
@@ -80,41 +81,45 @@ def resize_bilinear(op: Op) -> Invoke:
     return scaled(op, blend_integers if op.input(0).type in ("int8", "int16") else blend_floats)
 
 
+def weighted(images: np.ndarray, axis: int, neighbour: Neighbour) -> np.ndarray:
+    term = images.take(neighbour.pixels, axis)
+    # Spelling the weights out for each channel lets NumPy multiply a whole row at a time.
+    term *= neighbour.weights[:, None, None] if axis == 1 else neighbour.weights[:, None].repeat(term.shape[3], 1)
+    return term
+
+
 def blend_floats(images: np.ndarray, rows: Stretch, columns: Stretch) -> np.ndarray:
     """Four terms, multiplied and added in LiteRT's order, because uint8 takes this path and must round alike."""
-    down, across = between_floats(rows), between_floats(columns)
-    weighted_rows = [images.take(pixels, 1) * weights[:, None, None] for pixels, weights in zip(*down, strict=True)]
-    total = np.zeros((len(images), rows.after, columns.after, images.shape[3]), np.float32)
-    for pixels, weights in zip(*across, strict=True):
-        for weighted in weighted_rows:
-            total += weighted.take(pixels, 2) * weights[:, None]
+    floats = images.astype(np.float32, copy=False)
+    above_and_below = [weighted(floats, 1, neighbour) for neighbour in between_floats(rows)]
+    terms = (weighted(each, 2, neighbour) for neighbour in between_floats(columns) for each in above_and_below)
+    total = reduce(iadd, terms)
     return total + HALF if images.dtype == np.uint8 else total
 
 
 @lru_cache
-def between_floats(axis: Stretch) -> Between:
+def between_floats(axis: Stretch) -> tuple[Neighbour, Neighbour]:
     positions = axis.positions() - (HALF if axis.half_pixel_centers else 0)
     lower, upper = (np.clip(whole(positions), 0, axis.before - 1) for whole in (np.floor, np.ceil))
     fractions = positions - lower
-    return Between((lower.astype(np.intp), upper.astype(np.intp)), (1 - fractions, fractions))
+    return Neighbour(lower.astype(np.intp), 1 - fractions), Neighbour(upper.astype(np.intp), fractions)
 
 
 def blend_integers(images: np.ndarray, rows: Stretch, columns: Stretch) -> np.ndarray:
     """Nothing is rounded until the end, so the two axes can be done one after the other."""
     total: np.ndarray = images.astype(np.int32 if images.dtype == np.int8 else np.int64)
     for axis, stretch in ((2, columns), (1, rows)):
-        (lower, upper), weights = between_integers(stretch)
-        near, far = (np.expand_dims(each, tuple(range(1, 4 - axis))) for each in weights)
-        total = total.take(lower, axis) * near + total.take(upper, axis) * far
+        lower, upper = between_integers(stretch)
+        total = weighted(total, axis, lower) + weighted(total, axis, upper)
     return (total + ONE * ONE // 2 - (total < 0)) // (ONE * ONE)  # halves round away from zero
 
 
 @lru_cache
-def between_integers(axis: Stretch) -> Between:
+def between_integers(axis: Stretch) -> tuple[Neighbour, Neighbour]:
     distance, count = axis.ratio
     step = (ONE * distance + count // 2) // count
     positions = np.arange(axis.after) * step + (step // 2 - ONE // 2 if axis.half_pixel_centers else 0)
     # The rounded step can carry the last positions past the edge, where LiteRT reads outside the image.
     positions = np.clip(positions, 0, (axis.before - 1) * ONE)
     lower, fractions = np.divmod(positions.astype(np.int32), ONE)
-    return Between((lower, lower + (fractions > 0)), (ONE - fractions, fractions))
+    return Neighbour(lower, ONE - fractions), Neighbour(lower + (fractions > 0), fractions)

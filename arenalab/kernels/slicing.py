@@ -48,11 +48,13 @@ def slice_(op: Op) -> Invoke:
             slices.append(slice(start, stop))
         return (*slices, ...)  # the dots keep a scalar an array
 
+    known = index() if begin.is_constant and size.is_constant and not may_be_resized(x) else None
+
     def resize() -> None:
         y.resize(shape_after(x.shape, index()))
 
     def invoke() -> None:
-        write_part(y, x.array[index()])
+        write_part(y, x.array[known or index()])
 
     def resize_and_invoke() -> None:
         resize()
@@ -60,8 +62,8 @@ def slice_(op: Op) -> Invoke:
 
     is_fixed = y.rank and not may_be_resized(y) and y.kind is not Kind.DYNAMIC
     if is_fixed or op.on_micro:  # the stored shape is trusted, so even run-time operands do not make it dynamic
-        if begin.is_constant and size.is_constant and not may_be_resized(x):
-            require_fit(y, shape_after(x.shape, index()))
+        if known:
+            require_fit(y, shape_after(x.shape, known))
         return invoke
     if may_be_resized(x):  # even with constant operands
         y.make_dynamic()
