@@ -38,5 +38,6 @@ def output_types(op: str, options: Mapping[str, Any], operand_type: str) -> list
         return []
     if op in ("TOPK_V2", "UNIQUE"):
         return [operand_type, options.get("idx_out_type", "int32")]
-    type = options.get("output_type") or options.get("out_type") or _OUTPUT_TYPES.get(op, operand_type)
+    type = options.get("output_type") or options.get("out_type") or options.get("out_data_type")
+    type = type or _OUTPUT_TYPES.get(op, operand_type)
     return [type] * options.get("num_splits", options.get("num", 1))
