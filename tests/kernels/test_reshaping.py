@@ -68,6 +68,39 @@ def test_a_shape_computed_from_shapes(packs):
     assert_same_runs(g, *([values((rows, 6, 5))] for rows in (1, 7, 3)))
 
 
+def random_step(g, x, random):
+    """Rows of 6 in, rows of 6 out, by way of a shape that is constant, folded or known only at run time."""
+    shape = g.shape(x)
+    match random.integers(8):
+        case 0:
+            return g.reshape(x, [-1, 6])
+        case 1:
+            return g.reshape(x, g.pack(g.strided_slice(shape, [0], [1], [1], shrink_axis_mask=1), 6))
+        case 2:
+            return g.reshape(x, g.concatenation(g.gather(shape, [0]), [6]))
+        case 3:
+            return g.squeeze(g.expand_dims(x, 0), squeeze_dims=[0])
+        case 4:
+            return g.slice(x, [0, 0], [-1, 6])
+        case 5:
+            return g.concatenation(x, g.fill(shape, 2.0))
+        case 6:
+            rows = g.reshape(g.slice(shape, [0], [1]), np.zeros(0, np.int32))
+            return g.gather(x, g.range(0, rows, 2, shape=(1,)))
+        case _:
+            return g.pad(x, [[1, random.integers(9)], [0, 0]])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_random_graphs_that_compute_their_shapes(seed):
+    random, g = np.random.default_rng(seed), Graph()
+    tensors = [g.input("x", (-1, 6))]
+    for _ in range(10):
+        tensors.append(random_step(g, random.choice(tensors[-3:]), random))
+    g.output(tensors[-1], tensors[5])
+    assert_same_runs(g, *([values((rows, 6), seed=rows)] for rows in (1, 9, 9, 4, 30)))
+
+
 def test_a_chain_of_aliases_takes_no_space():
     g = Graph()
     root = g.reverse_v2(g.input("x", (4, 1, 6)), [0])
