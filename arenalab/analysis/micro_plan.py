@@ -43,6 +43,11 @@ class MicroPlan(Plan):
         """The request that leaves no byte to spare in the smallest arena."""
         return self._arena.decided_by
 
+    @property
+    def setup_decides(self) -> bool:
+        """Whether the size is set by memory that is needed only while allocating, and not by head and tail."""
+        return self.decided_by not in ("planned buffers", "input records", "output records")
+
     @cached_property
     def tail(self) -> tuple[TailItem, ...]:
         """By kind of request, largest first. The padding is that in `arena_size`, or else in any multiple of 16."""

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 from flatbuffers import flexbuffers
 
+from arenalab.graph.model import TensorId, TensorSpec
 from arenalab.kernels.calls import blame
 from arenalab.kernels.op import Op
 from arenalab.kernels.tensor import Tensor
 from arenalab.micro.allocator import Request
 from arenalab.micro.records import Records, by_operator, int_array
+from arenalab.micro.tensor import FixedTensor
 
 
 class Scratch(NamedTuple):
@@ -21,6 +23,12 @@ class Scratch(NamedTuple):
     name: str
     elements: int
     type: str = "int32"
+
+    def join(self, tensors: list[Tensor], subgraph: int) -> Tensor:
+        """Become a tensor, numbered after a subgraph's others."""
+        id = TensorId(subgraph, len(tensors))
+        tensors.append(FixedTensor(id, TensorSpec(self.name, (self.elements,), self.type)))
+        return tensors[-1]
 
 
 Needs = Iterator[Request | Scratch]  # in the order asked; a Request goes to the tail

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from arenalab.errors import KernelError
-from arenalab.graph.model import Kind, TensorId, TensorSpec
+from arenalab.graph.model import Kind, TensorId
 from arenalab.kernels import calls
 from arenalab.kernels.op import Invoke, Op, do_nothing
 from arenalab.kernels.registry import find_kernel
@@ -61,7 +61,7 @@ class Subgraph:
         allocator, records = self.runtime.allocator, self.runtime.records
         assumed = self.prepare_users_kernel(op) if self.has_users_kernel(op) else self.prepare_reference_kernel(op)
         if extra := self.runtime.vendor_scratch.get((self.index, op.index)):
-            op.temporaries.append(self.new_scratch(Scratch("vendor scratch", extra, "uint8")))
+            op.temporaries.append(Scratch("vendor scratch", extra, "uint8").join(self.tensors, self.index))
         self.scratch[op.index] = scratch_of(op)
         descriptions = [request for tensor in looked_at(op) for request in records.describing(tensor, "")]
         if descriptions:
@@ -88,7 +88,7 @@ class Subgraph:
             if isinstance(need, Request):
                 self.runtime.allocator.allocate_persistent(need, op)
             else:
-                op.temporaries.append(self.new_scratch(need))
+                op.temporaries.append(need.join(self.tensors, self.index))
         return assumed
 
     def fetch_invoke(self, op: Op) -> str:
@@ -105,11 +105,6 @@ class Subgraph:
             self.invokes[op.index], assumed = _raising(error.__cause__ or error), "its kernel refused its operands"
         del self.tensors[count:]  # LiteRT's temporaries
         return assumed
-
-    def new_scratch(self, need: Scratch) -> Tensor:
-        id = TensorId(self.index, len(self.tensors))
-        self.tensors.append(FixedTensor(id, TensorSpec(need.name, (need.elements,), need.type)))
-        return self.tensors[-1]
 
     def invoke(self) -> None:
         self.record(InvokeStarted(self.invocations, ids(self.inputs), self.values(self.inputs + self.variables)))

@@ -1,0 +1,241 @@
+"""One kernel on plain arrays, with no graph and no planner. Upstream: KernelRunner.
+
+    runner = KernelRunner("MEAN", [x, [1]], keep_dims=True)
+    runner.init_and_prepare()
+    [y] = runner.invoke()
+
+The caller owns the tensors. Whatever the kernel asks for comes from the tail of a small arena, and is never reused.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from arenalab.builder.graph import Graph, Handle, Scale
+from arenalab.errors import KernelError, StateError, UnsupportedError, UsageError
+from arenalab.graph.elements import byte_size, decode
+from arenalab.graph.model import Kind, Model, Node, TensorId, TensorSpec
+from arenalab.kernels import calls
+from arenalab.kernels.op import Invoke, Op, require
+from arenalab.kernels.registry import Kernel, Prepare, find_kernel
+from arenalab.kernels.tensor import Tensor
+from arenalab.lite.subgraph import ids
+from arenalab.micro.allocator import Allocator, Request, smallest_capacity
+from arenalab.micro.kernels import NEEDS_A_MODEL
+from arenalab.micro.needs import needs_of
+from arenalab.micro.records import RECORDS
+from arenalab.micro.subgraph import scratch_of
+from arenalab.settings import Settings
+from arenalab.trace.events import Invoked, InvokeFinished, InvokeStarted, Prepared, Stopped
+from arenalab.trace.micro_events import ArenaCreated
+from arenalab.trace.recorder import Recorder, line_of
+from arenalab.trace.trace import Trace
+from arenalab.trace.values import Value
+
+ARENA_SIZE = 10_000
+ALLOCATOR = Request("allocator", 72, 8)
+
+
+class Operand(NamedTuple):
+    """An input that is more than an array: quantized, or state that the kernel updates."""
+
+    values: ArrayLike
+    scale: Scale = None
+    zero_point: int = 0
+    axis: int = 0
+    is_variable: bool = False
+
+
+class KernelRunner:
+    """`kernel` is an operator's name, or a function like those that `@arenalab.kernel` takes, with its `init` if any.
+
+    An input is an array, an `Operand`, or None to leave one out. The options are those of `Graph.op`: the operator's
+    own, and the output's `type`, `shape`, `scale` and `zero_point`.
+    """
+
+    def __init__(
+        self,
+        kernel: str | Prepare,
+        inputs: Sequence[ArrayLike | Operand | None],
+        *,
+        init: Callable[[Op], Any] | None = None,
+        arena_size: int = ARENA_SIZE,
+        **options: Any,
+    ) -> None:
+        self._settings = Settings(runtime="micro", arena_size=arena_size)
+        self._kernel = _chosen(kernel, init)
+        self._model = _one_node(self._kernel, inputs, options)
+        self._tensors: list[Tensor] = [_Owned(TensorId(0, i), spec) for i, spec in enumerate(self._model.main.tensors)]
+        self._op = _StagedOp(0, 0, self._model.main.nodes[0], self._tensors, self._settings)
+        self._recorder = Recorder()
+        self._record = self._recorder.for_subgraph(0)
+        self._allocator = Allocator(arena_size, self._recorder, backed=True)
+        self._invoke: Invoke | None = None
+        self._invocations = 0
+        self._record(ArenaCreated(arena_size, 0, "", tuple(tensor.sized() for tensor in self._tensors)))
+        self._allocator.allocate_persistent(ALLOCATOR)
+        self._allocated = len(self._recorder.steps) - 1
+
+    @property
+    def inputs(self) -> list[np.ndarray]:
+        """The runner's own copies. Write into them to invoke on other values."""
+        return [tensor.array for tensor in self._op.inputs]
+
+    @property
+    def tail_bytes(self) -> int:
+        return self._allocator.capacity - self._allocator.tail
+
+    @property
+    def trace(self) -> Trace:
+        """Everything so far, for `arenalab.step`."""
+        first, *rest = self._recorder.steps
+        smallest, decided_by = smallest_capacity(self._allocator.demands)
+        assert isinstance(first.event, ArenaCreated)
+        first = first._replace(event=replace(first.event, smallest=smallest, decided_by=decided_by))
+        return Trace(self._model, self._settings, (first, *rest), self._allocated, ((0, None), (0, 0)))
+
+    def run(self) -> list[np.ndarray]:
+        """Init and prepare if that is still to do, then invoke."""
+        if self._op.stage == "init":
+            self.init_and_prepare()
+        return self.invoke()
+
+    def init_and_prepare(self) -> None:
+        op, kernel = self._op, self._kernel
+        if op.stage != "init":
+            raise StateError("A kernel is prepared only once. Call invoke(), or create another KernelRunner.")
+        with self._recording_failure():
+            invoke, assumed = calls.prepare(op, replace(kernel, prepare=op.staged(kernel.prepare)))
+            op.stage = "invoke"
+            if assumed:
+                raise UnsupportedError(f"{op.name} cannot run: {assumed}.")
+            if kernel.is_builtin:
+                self._ask_as_micro_does()
+            scratch = scratch_of(op)
+            outputs, temporaries = (tuple(t.sized() for t in tensors) for tensors in (op.outputs, op.temporaries))
+            self._record(Prepared(0, outputs, temporaries), line_of(kernel.prepare))
+            for tensor in op.temporaries:
+                request = Request("scratch buffer" if tensor in scratch else "persistent buffer", tensor.bytes)
+                tensor.bind(self._allocator.allocate_persistent(request, op, tensor.id), self._allocator.buffer)
+        self._invoke, self._allocated = invoke, len(self._recorder.steps) - 1
+
+    def invoke(self) -> list[np.ndarray]:
+        """Returns copies of the outputs."""
+        op = self._op
+        if self._invoke is None:
+            raise StateError("The kernel is not prepared. Call init_and_prepare() first, and mend what it reports.")
+        self._record(InvokeStarted(self._invocations, ids(op.inputs), self._values(op.inputs)))
+        self._invocations += 1
+        with self._recording_failure(), np.errstate(all="ignore"):
+            try:
+                self._invoke()
+            except Exception as error:
+                calls.blame(op, "invoke", error)
+        written = op.outputs + [tensor for tensor in op.inputs if tensor.spec.is_variable]
+        values = self._values(written if self._kernel.is_builtin else written + op.temporaries)
+        self._record(Invoked(0, ids(op.inputs), ids(written), ids(op.temporaries), values), line_of(self._invoke))
+        self._record(InvokeFinished(ids(op.outputs), self._values(op.outputs)))
+        return [tensor.array.copy() for tensor in op.outputs]
+
+    def _ask_as_micro_does(self) -> None:
+        """A built-in kernel asks for LiteRT's temporaries. Put the requests of Micro's own kernel in their place."""
+        op, records = self._op, RECORDS[self._settings.pointer_bits]
+        del self._tensors[len(self._model.main.tensors) :]
+        op.temporaries = []
+        for need in filter(None, [records.kernel_data(op.name), *needs_of(op, records)]):
+            if isinstance(need, Request):
+                self._allocator.allocate_persistent(need, op)
+            else:
+                op.temporaries.append(need.join(self._tensors, subgraph=0))
+
+    def _values(self, tensors: list[Tensor]) -> dict[TensorId, Value]:
+        return self._recorder.values((tensor.id, tensor.data) for tensor in tensors)
+
+    @contextmanager
+    def _recording_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except KernelError as error:
+            self._record(Stopped(str(error), failed=True))
+            raise
+
+
+class _Owned(Tensor):
+    """A tensor in the caller's memory. Plain integers are often shapes or axes, so Prepare may read them."""
+
+    def __init__(self, id: TensorId, spec: TensorSpec) -> None:
+        super().__init__(id, spec)
+        self.kind = Kind.CUSTOM
+        self.data = np.zeros(self.shape, self.dtype)
+        if spec.data is not None:
+            self.data = decode(spec.data, self.type, self.shape).copy()
+
+    @property
+    def is_constant(self) -> bool:
+        return self.spec.data is not None and self.type in ("int32", "int64")
+
+    def resize(self, shape: Iterable[int]) -> None:
+        shape = tuple(map(int, shape))
+        if shape != self.shape:
+            self.shape, self.bytes, self.data = shape, byte_size(self.type, shape), np.zeros(shape, self.dtype)
+
+    def make_dynamic(self) -> None:
+        """It is outside the arena already."""
+
+
+class _StagedOp(Op):
+    """Init may ask for persistent memory, Prepare for scratch as well, and Invoke for nothing."""
+
+    stage = "init"
+
+    def staged(self, prepare: Prepare) -> Prepare:
+        def enter(op: Op) -> Invoke:
+            self.stage = "prepare"
+            return prepare(op)
+
+        return enter
+
+    def temporary(self, name: str, shape: Iterable[int] | None, type: str, persistent: bool = False) -> Tensor:
+        allowed = self.stage == "prepare" or (self.stage == "init" and persistent)
+        require(allowed, f"it asks for {name!r} during {self.stage}. Ask in Prepare, the body of the kernel")
+        return super().temporary(name, shape, type, persistent)
+
+
+class _Unprepared(Graph):
+    """The builder's conventions for operands and options, without its trial run of Prepare."""
+
+    def _infer_shapes(self, node: Node) -> None:
+        pass
+
+
+def _chosen(kernel: str | Prepare, init: Callable[[Op], Any] | None) -> Kernel:
+    if callable(kernel):
+        return Kernel(getattr(kernel, "__name__", "kernel"), kernel, init)
+    found = find_kernel(kernel, "micro") if isinstance(kernel, str) else None
+    if found is None:
+        raise UsageError(f"There is no kernel {kernel!r}. Give an operator's name, such as 'CONV_2D', or a function.")
+    if kernel in NEEDS_A_MODEL:
+        raise UsageError(f"{kernel} needs a model's subgraphs or variables. Run it with MicroInterpreter.")
+    return replace(found, init=init or found.init)
+
+
+def _one_node(kernel: Kernel, inputs: Sequence[Any], options: dict[str, Any]) -> Model:
+    if not isinstance(inputs, list | tuple) or isinstance(inputs, Operand):
+        raise UsageError("inputs is a list with one array for each of the kernel's inputs, such as [x].")
+    graph = _Unprepared(kernel.op)
+    operands = [None if given is None else _operand(graph, given, number) for number, given in enumerate(inputs)]
+    results = graph.op(kernel.op, *operands, **{"name": "output"} | options)
+    graph.output(*results if isinstance(results, tuple) else (results,))
+    graph.inputs += [handle.index for handle in operands if handle]
+    return graph.build()
+
+
+def _operand(graph: Graph, given: Any, number: int) -> Handle:
+    values, scale, zero_point, axis, is_variable = given if isinstance(given, Operand) else Operand(given)
+    handle = graph.constant(values, name=f"input{number}", scale=scale, zero_point=zero_point, axis=axis)
+    graph.specs[handle.index] = replace(handle.spec, is_variable=is_variable)
+    return handle
