@@ -25,6 +25,8 @@ def conv_2d(op: Op) -> Invoke:
     require(depth and x.shape[3] % depth == 0, f"its input has {x.shape[3]} channels but its filter takes {depth}")
     groups = x.shape[3] // depth
     require(groups and channels % groups == 0, f"its {channels} filters do not divide into {groups} groups")
+    if x.type in ("int8", "int16") and not op.on_micro:
+        require(layer.weights.zero_point == 0, f"its filter's zero point must be 0, not {layer.weights.zero_point}")
     window = _window(layer, size)
     patch = prod(size) * depth
 
@@ -66,10 +68,15 @@ def depthwise_conv_2d(op: Op) -> Invoke:
         scales = op.temporary("input_scales", (batch,), "float32")
         layer.quantizer = image_quantizer(values, scales, op.temporary("input_zero_points", (batch,), "int32"))
 
-    def products(values: np.ndarray, filters: np.ndarray) -> np.ndarray:
+    # NumPy is quick only along a long last axis, so a whole row of the output, r = (w, o), is taken at once.
+    height, width = window.positions
+    layer.arrange = lambda filters: np.tile(filters[0], width)
+
+    def products(values: np.ndarray, filter_rows: np.ndarray) -> np.ndarray:
         if channels != depth:
             values = values.repeat(channels // depth, axis=3)
-        return np.einsum("bhwijo,ijo->bhwo", window.slide(values), filters[0])
+        rows = window.slide(values).transpose(0, 1, 3, 4, 2, 5).reshape(batch, height, *filter_rows.shape)
+        return np.einsum("bhijr,ijr->bhr", rows, filter_rows).reshape(op.output.shape)
 
     return layer.summing(products)
 
@@ -97,9 +104,7 @@ def convolution_layer(op: Op, x: Tensor, bias: Tensor | None, channel_axis: int)
     layer = Layer(op, x, op.input(1), bias, channel_axis, float32_scales=x.type == "uint8")
     if layer.has_wide_sums:
         layer.rounding = round_wide
-    if x.type in ("int8", "int16"):
-        zero_point = layer.weights.zero_point
-        require(zero_point == 0, f"the zero point of a signed filter must be 0, not {zero_point}")
+    layer.symmetric_weights = x.type != "uint8"
     return layer
 
 
@@ -107,13 +112,19 @@ def _window(layer: Layer, size: list[int]) -> Window:
     """Size the output."""
     batch, *space, _ = layer.x.shape
     window = Window(layer.op, space, size)
+    require(min(space) > 0, "its input is empty")
+    if layer.op.options["padding"] == "VALID":  # one that is too large by less than two strides gives an empty output
+        fits = all(
+            span < length + 2 * step for span, length, step in zip(window.spans, space, window.strides, strict=True)
+        )
+        require(fits, f"its window spans {list(window.spans)}, more than its input's {space}")
     layer.op.output.resize((batch, *window.positions, layer.channels))
     return window
 
 
 def _patches(window: Window, x: np.ndarray, groups: int) -> np.ndarray:
     """im2col: copy each window into a row, which turns the convolution into a matrix product for each group."""
-    windows = window.slide(x)
+    windows = x if window.is_pointwise else window.slide(x)
     limits.enforce("committed_bytes", windows.nbytes, "Bytes for the windows of a convolution")
     rows, taps, depth = len(x) * prod(window.positions), prod(window.size), x.shape[-1] // groups
     by_group = windows.reshape(rows, taps, groups, depth).transpose(2, 0, 1, 3)

@@ -44,6 +44,7 @@ class Layer:
     arrange_input: Callable[[Array], Array] = np.asarray
     rounding: Rounding = round_twice
     float32_scales: bool = False  # whether input scale × weight scale is rounded to float32, as older kernels do
+    symmetric_weights: bool = False  # whether their zero point is taken to be 0, whatever the file says
     quantizer: Quantizer | None = None  # a hybrid layer has one
 
     @property
@@ -90,7 +91,7 @@ class Layer:
         return invoke
 
     def _integer(self, products: Products, weights: Callable[[], Array]) -> Invoke:
-        output, (low, high) = self.op.output, self._range()
+        output, (low, high) = self.op.output, np.array(self._range(), np.int64)
         requantize = cache(lambda: self.rounding(self._multipliers()))
 
         def invoke() -> None:
@@ -98,7 +99,7 @@ class Layer:
             x = np.subtract(self.arrange_input(self.x.array), self.x.zero_point, dtype=w.dtype)
             sums = products(x, w).astype(np.int64)
             if self.bias:
-                sums += self.bias.array.ravel()
+                sums += self.bias.array.ravel().astype(np.int64)
             steps = requantize()(sums)
             steps += output.zero_point
             output.write(steps.clip(low, high, out=steps).reshape(output.shape))
@@ -127,7 +128,7 @@ class Layer:
         if self.is_hybrid:
             values, largest_input = signed_weights(self.weights).astype(np.float32), 255
         else:
-            zero_point = 0 if self.is_per_channel else self.weights.zero_point
+            zero_point = 0 if self.is_per_channel or self.symmetric_weights else self.weights.zero_point
             values = np.subtract(self.weights.array, zero_point, dtype=np.float32)
             bounds = np.iinfo(self.x.dtype)
             largest_input = max(bounds.max - self.x.zero_point, self.x.zero_point - bounds.min)

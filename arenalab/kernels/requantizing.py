@@ -8,16 +8,29 @@ from collections.abc import Callable
 
 import numpy as np
 
-from arenalab.kernels.fixed_point import quantize_multiplier, rescale, round_away
+from arenalab.kernels.fixed_point import quantize_multiplier, round_away
 
 Requantize = Callable[[np.ndarray], np.ndarray]
 Rounding = Callable[[np.ndarray], Requantize]
 
 
 def round_twice(reals: np.ndarray) -> Requantize:
-    """For 32-bit sums: a 31-bit multiplier rounds, and then a shift rounds again."""
+    """For 32-bit sums: `fixed_point.rescale`, with its constants worked out ahead. It overwrites the sums."""
     multipliers, shifts = _fixed_point(reals)
-    return lambda sums: rescale(sums, multipliers, shifts)
+    multipliers, bits = multipliers << np.maximum(shifts, 0), np.maximum(-shifts, 0)
+    half = (1 << bits) >> 1
+    both_halves = 2**30 + (half << 31)
+    zero = np.where(bits > 0, half, np.iinfo(np.int64).min)  # where zero lies once the half is added, if one is
+
+    def requantize(sums: np.ndarray) -> np.ndarray:
+        sums *= multipliers
+        sums += both_halves
+        sums >>= 31  # the first rounding takes halves up
+        sums -= sums < zero
+        sums >>= bits  # the second takes them away from zero
+        return sums
+
+    return requantize
 
 
 def round_wide(reals: np.ndarray) -> Requantize:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from math import prod
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from arenalab import limits
 from arenalab.graph.elements import Shape
@@ -22,11 +21,11 @@ class Window:
         for name, values in (("window", self.size), ("strides", self.strides), ("dilations", self.dilations)):
             require(min(values) > 0, f"its {name} must be positive, not {list(values)}")
 
+        self.spans = tuple((taps - 1) * gap + 1 for taps, gap in zip(self.size, self.dilations, strict=True))
         self.positions: Shape = ()  # how many places the window stops at, along each axis
         self.padded: Shape = ()  # the space with its padding
         inside = []
-        for length, taps, stride, dilation in zip(space, self.size, self.strides, self.dilations, strict=True):
-            span = (taps - 1) * dilation + 1
+        for length, span, stride in zip(space, self.spans, self.strides, strict=True):
             last_start = length - 1 if op.options["padding"] == "SAME" else length - span
             positions = max(last_start // stride + 1, 0)
             padding = max((positions - 1) * stride + span - length, 0) if positions else 0
@@ -47,7 +46,7 @@ class Window:
     def slide(self, x: np.ndarray, fill: float = 0) -> np.ndarray:
         """What it sees at each position, as (batch, *positions, *size, channels). The padding holds `fill`."""
         if x.shape[1:-1] == self.padded:
-            return self.view(x)
+            return self.view(np.ascontiguousarray(x))
         canvas = self.canvas(len(x), x.shape[-1], x.dtype, fill)
         canvas[self.inside] = x
         return self.view(canvas)
@@ -63,7 +62,7 @@ class Window:
         between = [step * stride for step, stride in zip(steps, self.strides, strict=True)]
         within = [step * dilation for step, dilation in zip(steps, self.dilations, strict=True)]
         shape = (len(canvas), *self.positions, *self.size, canvas.shape[-1])
-        return as_strided(canvas, shape, (batch_step, *between, *within, channel_step))
+        return np.ndarray(shape, canvas.dtype, canvas, strides=(batch_step, *between, *within, channel_step))
 
 
 def require_rank(op: Op, rank: int, *positions: int) -> None:

@@ -104,6 +104,15 @@ def test_conv_3d(size, options):
     assert_like_litert(layer("CONV_3D", "float32", (2, 5, 6, 7, 3), (*size, 3, 4), axis=4, **options))
 
 
+@pytest.mark.parametrize("mix", ["float32", "int8"])
+@pytest.mark.parametrize("shape", [(0, 5, 5, 3), (1, 2, 5, 3)])
+def test_empty_outputs(mix, shape):
+    for op, filters, axis in (("CONV_2D", (4, 3, 3, 3), 0), ("DEPTHWISE_CONV_2D", (1, 3, 3, 3), 3)):
+        g = layer(op, mix, shape, filters, axis, padding="valid")
+        (y,) = run_ours(our_lite(g), [np.zeros(shape, mix)])
+        assert list(y.shape) == real_lite(g).get_output_details()[0]["shape"].tolist()
+
+
 def test_on_micro():
     windows = WINDOWS[2:6]
     assert_values_like_micro(
@@ -117,6 +126,7 @@ def test_on_micro():
     [
         ("CONV_2D", (4, 3, 3, 4), {}, "6 channels but its filter takes 4"),
         ("CONV_2D", (4, 3, 3, 2), {}, "4 filters do not divide into 3 groups"),
+        ("CONV_2D", (4, 7, 3, 6), {"padding": "valid"}, r"spans \[7, 3\], more than its input's \[5, 5\]"),
         ("CONV_2D", (4, 3, 6), {}, "4 dimensions, not 3"),
         ("CONV_2D", (4, 3, 3, 6), {"stride": 0}, "strides must be positive"),
         ("DEPTHWISE_CONV_2D", (1, 3, 3, 8), {"axis": 3}, "8 filters are no multiple of its 6"),
