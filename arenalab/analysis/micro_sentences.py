@@ -61,7 +61,7 @@ def _(event: m.HeadResized, c: Context) -> str:
 @sentence.register
 def _(event: m.RequestFailed, c: Context) -> str:
     request = f"The {event.region} cannot take {size(event.bytes)} for {_purpose(event.what, event.node, c)}"
-    other_end = "head" if event.region == "tail" else "tail"
+    other_end = "head or the temporary section" if event.region == "tail" else "tail"
     return f"{request}: it would run {size(event.missing)} into the {other_end}."
 
 

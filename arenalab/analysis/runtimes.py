@@ -79,8 +79,9 @@ class RuntimeComparison:
     def __repr__(self) -> str:
         rows = [item for item in self.items if item.lite or item.micro]
         rows.append(Item("total", self.lite_bytes, self.micro_bytes, ""))
+        name = wording.printable(self.lite.trace.model.name)
         lines = [
-            f"{wording.printable(self.lite.trace.model.name)} needs {wording.size(self.lite_bytes)} of arenas on LiteRT "
+            f"{name} needs {wording.size(self.lite_bytes)} of arenas on LiteRT "
             f"and {'at least ' if self.micro.is_lower_bound else ''}{wording.size(self.micro_bytes)} on Micro.",
             "",
             f"{'bytes':<20}{'LiteRT':>14}{'Micro':>14}{'difference':>14}",

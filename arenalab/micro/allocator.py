@@ -48,6 +48,7 @@ class Allocator:
         self.recorder = recorder
         self.head = 0  # where the head ends
         self.temp = 0  # where the temporary section ends
+        self.in_use = 0  # how far up the head and the temporary section hold anything that is still to be read
         self.tail = capacity  # where the tail begins
         self.demands: list[Demand] = []
         if backed:
@@ -55,38 +56,41 @@ class Allocator:
         self.buffer = np.zeros(capacity, np.uint8) if backed else None
 
     def allocate_persistent(self, request: Request, op: Op | None = None, tensor: TensorId | None = None) -> int:
-        """Take bytes from the tail. Aligning rounds the address down, so the order of requests decides the padding."""
+        """Take bytes from the tail. Aligning rounds the address down, so the order of requests decides the padding.
+
+        Micro checks only that the head is clear, and then crashes if it overwrote a temporary. Here both are refused.
+        """
         what, count, alignment = request
         offset = (self.tail - count) // alignment * alignment
-        self.demands.append(Demand(_purpose(what, op), self.head, count, alignment))
-        if offset < self.head:
-            self._refuse("tail", request, offset, self.head - offset, op)
+        self.demands.append(Demand(_purpose(what, op), self.in_use, count, alignment))
+        if offset < self.in_use:
+            self._refuse("tail", request, offset, self.in_use - offset, op)
         padding, self.tail = self.tail - count - offset, offset
         if count or padding:
             event = TailAllocated(what, count, offset, alignment, padding, self.capacity - offset, _node(op), tensor)
             self._record(op)(event, calling_line())
         return offset
 
-    def allocate_temp(self, request: Request, op: Op | None = None) -> None:
-        """Take bytes above the head, until the next `reset_temp_allocations`."""
+    def allocate_temp(self, request: Request, op: Op | None = None, unread: int = 0) -> None:
+        """Take bytes above the head, until the next reset. The tail may overwrite the last `unread` of them."""
         offset = round_up(self.temp, request.alignment)
         end = offset + request.bytes
         self.demands.append(Demand(_purpose(request.what, op), end))
         if end > self.tail:
             self._refuse("temporary section", request, offset, end - self.tail, op)
-        self.temp = end
+        self.temp, self.in_use = end, end - unread
         self._record(op)(TempAllocated(request.what, request.bytes, offset, self.tail - end, _node(op)), calling_line())
 
     def reset_temp_allocations(self, op: Op | None = None) -> None:
         if self.temp > self.head:
             self._record(op)(TempReset(self.temp - self.head, self.head), calling_line())
-        self.temp = self.head
+        self.temp = self.in_use = self.head
 
     def resize_head(self, request: Request, op: Op | None = None) -> None:
         self.demands.append(Demand(_purpose(request.what, op), request.bytes))
         if request.bytes > self.tail:
             self._refuse("head", request, 0, request.bytes - self.tail, op)
-        self.head = self.temp = request.bytes
+        self.head = self.temp = self.in_use = request.bytes
         self._record(op)(HeadResized(request.what, self.head, self.tail - self.head), calling_line())
 
     def _record(self, op: Op | None) -> Record:

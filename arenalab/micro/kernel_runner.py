@@ -15,10 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from arenalab.builder.graph import Graph, Handle, Scale
+from arenalab.builder.conventions import output_types
+from arenalab.builder.specs import BUILTINS, Scale, checked_shape, constant_spec, options_for, quantized
 from arenalab.errors import KernelError, StateError, UnsupportedError, UsageError
-from arenalab.graph.elements import byte_size, decode
-from arenalab.graph.model import Kind, Model, Node, TensorId, TensorSpec
+from arenalab.graph.elements import DTYPES, byte_size, decode
+from arenalab.graph.model import OPTIONAL, Kind, Model, Node, SubgraphSpec, TensorId, TensorSpec
 from arenalab.kernels import calls
 from arenalab.kernels.op import Invoke, Op, require
 from arenalab.kernels.registry import Kernel, Prepare, find_kernel
@@ -53,8 +54,8 @@ class Operand(NamedTuple):
 class KernelRunner:
     """`kernel` is an operator's name, or a function like those that `@arenalab.kernel` takes, with its `init` if any.
 
-    An input is an array, an `Operand`, or None to leave one out. The options are those of `Graph.op`: the operator's
-    own, and the output's `type`, `shape`, `scale` and `zero_point`.
+    An input is an array, an `Operand`, or None to leave one out. The options are the operator's own, as in
+    `Graph.op`, and the output's `type`, `shape`, `scale` and `zero_point`.
     """
 
     def __init__(
@@ -68,7 +69,7 @@ class KernelRunner:
     ) -> None:
         self._settings = Settings(runtime="micro", arena_size=arena_size)
         self._kernel = _chosen(kernel, init)
-        self._model = _one_node(self._kernel, inputs, options)
+        self._model = _one_node(self._kernel, inputs, **options)
         self._tensors: list[Tensor] = [_Owned(TensorId(0, i), spec) for i, spec in enumerate(self._model.main.tensors)]
         self._op = _StagedOp(0, 0, self._model.main.nodes[0], self._tensors, self._settings)
         self._recorder = Recorder()
@@ -205,13 +206,6 @@ class _StagedOp(Op):
         return super().temporary(name, shape, type, persistent)
 
 
-class _Unprepared(Graph):
-    """The builder's conventions for operands and options, without its trial run of Prepare."""
-
-    def _infer_shapes(self, node: Node) -> None:
-        pass
-
-
 def _chosen(kernel: str | Prepare, init: Callable[[Op], Any] | None) -> Kernel:
     if callable(kernel):
         return Kernel(getattr(kernel, "__name__", "kernel"), kernel, init)
@@ -223,19 +217,36 @@ def _chosen(kernel: str | Prepare, init: Callable[[Op], Any] | None) -> Kernel:
     return replace(found, init=init or found.init)
 
 
-def _one_node(kernel: Kernel, inputs: Sequence[Any], options: dict[str, Any]) -> Model:
+def _operand(number: int, given: Any) -> TensorSpec:
+    values, scale, zero_point, axis, is_variable = given if isinstance(given, Operand) else Operand(given)
+    spec = constant_spec(f"input{number}", values, None, quantized(scale, zero_point, axis))
+    return replace(spec, is_variable=is_variable)
+
+
+def _one_node(
+    kernel: Kernel,
+    inputs: Sequence[Any],
+    type: str | None = None,
+    shape: Sequence[int] | None = None,
+    scale: Scale = None,
+    zero_point: int = 0,
+    **given: Any,
+) -> Model:
+    """A model to hold the node. An output is like the kernel's main operand unless told otherwise."""
     if not isinstance(inputs, list | tuple) or isinstance(inputs, Operand):
         raise UsageError("inputs is a list with one array for each of the kernel's inputs, such as [x].")
-    graph = _Unprepared(kernel.op)
-    operands = [None if given is None else _operand(graph, given, number) for number, given in enumerate(inputs)]
-    results = graph.op(kernel.op, *operands, **{"name": "output"} | options)
-    graph.output(*results if isinstance(results, tuple) else (results,))
-    graph.inputs += [handle.index for handle in operands if handle]
-    return graph.build()
-
-
-def _operand(graph: Graph, given: Any, number: int) -> Handle:
-    values, scale, zero_point, axis, is_variable = given if isinstance(given, Operand) else Operand(given)
-    handle = graph.constant(values, name=f"input{number}", scale=scale, zero_point=zero_point, axis=axis)
-    graph.specs[handle.index] = replace(handle.spec, is_variable=is_variable)
-    return handle
+    if type is not None and type not in DTYPES:
+        raise UsageError(f"There is no element type {type!r}. Choose one of {', '.join(DTYPES)}.")
+    operands = {number: _operand(number, each) for number, each in enumerate(inputs) if each is not None}
+    like, options = operands.get(kernel.operand, TensorSpec("", ())), options_for(kernel.op, given, len(inputs))
+    specs = list(operands.values())
+    for number, usual in enumerate(output_types(kernel.op, options, like.type)):
+        each = type or usual
+        quantization = quantized(scale, zero_point) or (like.quantization if each == like.type else None)
+        specs.append(
+            TensorSpec(f"output{number}", like.shape if shape is None else checked_shape(shape), each, quantization)
+        )
+    indices = {number: index for index, number in enumerate(operands)}
+    reads = tuple(indices.get(number, OPTIONAL) for number in range(len(inputs)))
+    node = Node(kernel.op, reads, tuple(range(len(operands), len(specs))), options, is_custom=kernel.op not in BUILTINS)
+    return Model(kernel.op, (SubgraphSpec("main", tuple(specs), (node,), tuple(indices.values()), node.outputs),))

@@ -169,7 +169,7 @@ LOOKS: dict[str, tuple[int, ...]] = by_operator(
         "MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_ALL": (0, OUT, 1, 0, 1, OUT),
         "TANH": (0, 0, OUT),
         "RESHAPE BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND": (0, OUT),
-        "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL TRANSPOSE": (0, 1),
+        "EQUAL NOT_EQUAL LESS LESS_EQUAL GREATER GREATER_EQUAL": (0, 1),
         "RELU6 IF READ_VARIABLE SPLIT": (0,),
         "ASSIGN_VARIABLE": (1,),
         "SPLIT_V": (2,),
@@ -178,6 +178,7 @@ LOOKS: dict[str, tuple[int, ...]] = by_operator(
         "WHILE CALL_ONCE VAR_HANDLE": (),
     }
 )
+LOOKS_LAST = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")  # the others look first, then go to the tail
 
 
 def needs_of(op: Op, records: Records) -> list[Request | Scratch]:
@@ -192,8 +193,12 @@ def looked_at(op: Op) -> list[Tensor]:
         return op.inputs[:1] + op.outputs + op.inputs
     if op.name not in LOOKS:
         return op.inputs + op.outputs
-    output = op.output if op.outputs else None
-    return list(filter(None, (output if position == OUT else op.optional(position) for position in LOOKS[op.name])))
+    output, looks = op.output if op.outputs else None, LOOKS[op.name]
+    if op.name == "TRANSPOSE_CONV" and op.output.type == "float32":
+        looks = looks[:3]  # the rest are for the scales
+    elif NEEDS.get(op.name) is reduction and op.output.type != "int8":
+        looks = looks[:-1]
+    return list(filter(None, (output if position == OUT else op.optional(position) for position in looks)))
 
 
 def _per_channel(channels: int) -> list[Request]:

@@ -15,7 +15,7 @@ from arenalab.micro import cautions
 from arenalab.micro.allocator import ArenaTooSmall, Request, node_name
 from arenalab.micro.kernels import NEEDS_A_MODEL
 from arenalab.micro.lifetimes import callees
-from arenalab.micro.needs import Scratch, looked_at, needs_of
+from arenalab.micro.needs import LOOKS_LAST, Scratch, looked_at, needs_of
 from arenalab.micro.records import MAX_SCRATCH_PER_NODE, back_to_back
 from arenalab.micro.tensor import FixedTensor
 from arenalab.trace.events import Calling, Invoked, InvokeFinished, InvokeStarted, Prepared
@@ -58,14 +58,14 @@ class Subgraph:
             self.runtime.allocator.allocate_persistent(request, op)
 
     def prepare(self, op: Op) -> None:
-        allocator, records = self.runtime.allocator, self.runtime.records
+        if op.name not in LOOKS_LAST:
+            self.describe_tensors(op)
         assumed = self.prepare_users_kernel(op) if self.has_users_kernel(op) else self.prepare_reference_kernel(op)
         if extra := self.runtime.vendor_scratch.get((self.index, op.index)):
             op.temporaries.append(Scratch("vendor scratch", extra, "uint8").join(self.tensors, self.index))
         self.scratch[op.index] = scratch_of(op)
-        descriptions = [request for tensor in looked_at(op) for request in records.describing(tensor, "")]
-        if descriptions:
-            allocator.allocate_temp(records.aligned("tensor descriptions", back_to_back(descriptions)), op)
+        if op.name in LOOKS_LAST:
+            self.describe_tensors(op)
         outputs, temporaries = (tuple(t.sized() for t in tensors) for tensors in (op.outputs, op.temporaries))
         kernel = self.kernels[op.index]
         self.record(Prepared(op.index, outputs, temporaries, assumed), line_of(kernel and kernel.prepare))
@@ -74,7 +74,18 @@ class Subgraph:
                 self.runtime.keep_in_tail(tensor, "persistent buffer", op)
         for warning in cautions.about(op, self.has_users_kernel(op)):
             self.runtime.warn(warning, self.index)
-        allocator.reset_temp_allocations(op)
+        self.runtime.allocator.reset_temp_allocations(op)
+
+    def describe_tensors(self, op: Op) -> None:
+        """Micro keeps only a short record of each tensor. For Prepare it builds full ones in the temporary section."""
+        records, tensors = self.runtime.records, looked_at(op)
+        parts = [request for tensor in tensors for request in records.describing(tensor, "")]
+        if parts:
+            # Nothing reads the end of a quantized tensor's description: its axis and the copy of its zero points.
+            unread = records.pointer + parts[-1].bytes if len(records.describing(tensors[-1], "")) > 1 else 0
+            self.runtime.allocator.allocate_temp(
+                records.aligned("tensor descriptions", back_to_back(parts)), op, unread
+            )
 
     def prepare_users_kernel(self, op: Op) -> str:
         self.invokes[op.index], assumed = calls.prepare(op, self.kernels[op.index])

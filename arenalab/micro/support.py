@@ -16,14 +16,14 @@ TYPES = by_operator(
         "ABS AVERAGE_POOL_2D BATCH_MATMUL CONV_2D DEPTHWISE_CONV_2D EXPAND_DIMS FULLY_CONNECTED LEAKY_RELU LOGISTIC "
         "MAX_POOL_2D MEAN PRELU RELU RELU6 RESIZE_NEAREST_NEIGHBOR RSQRT SELECT_V2 SOFTMAX SUM TANH TRANSPOSE "
         "TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM": "float32 int8 int16",
-        "ADD DIV DYNAMIC_UPDATE_SLICE FILL MUL PAD PADV2 SPLIT SPLIT_V SQUARED_DIFFERENCE SUB "
+        "ADD DYNAMIC_UPDATE_SLICE MUL PAD PADV2 SPLIT SPLIT_V SQUARED_DIFFERENCE SUB "
         "UNPACK": "float32 int8 int16 int32",
+        "DIV FILL": "float32 int8 int32",
         "SLICE STRIDED_SLICE": "float32 int8 int16 int32 bool",
         "MAXIMUM MINIMUM PACK": "float32 int8 int16 int32 int64",
         "CONCATENATION": "float32 int8 int16 int32 int64 bool",
         "REVERSE_V2": "float32 int8 uint8 int16 int32 int64 bool",
-        "ZEROS_LIKE LESS LESS_EQUAL": "float32 int8 int32 int64",
-        "GREATER GREATER_EQUAL": "float32 int8 int16 int32 int64",
+        "ZEROS_LIKE GREATER GREATER_EQUAL LESS LESS_EQUAL": "float32 int8 int32 int64",
         "EQUAL NOT_EQUAL": "float32 int8 int32 int64 bool",
         "CAST": "float32 int8 int16 int32 uint32 bool",
         "QUANTIZE": "float32 int8 uint8 int16 int32",
