@@ -8,53 +8,64 @@ import math
 
 import numpy as np
 
-from arenalab.kernels.fixed_point import Integers, rounding_shift_right
-from arenalab.kernels.fixed_point import doubling_high_multiply as times
-
-ONE = 2**31 - 1  # as near as Q0 gets
+from arenalab.kernels.fixed_point import Integers, doubling_high_multiply, rounding_shift_right
 
 
-def fixed(real: float, bits: int = 0) -> int:
-    """A constant in Q`bits`."""
-    return round(real * 2 ** (31 - bits))
+class Word:
+    """The integer that holds a number. LiteRT's LSTM takes the same steps as other kernels, but in 16 bits."""
+
+    def __init__(self, width: int) -> None:
+        self.point = width - 1
+        self.one = 2**self.point - 1  # as near as Q0 gets
+
+    def fixed(self, real: float, bits: int = 0) -> int:
+        """A constant in Q`bits`."""
+        return round(real * 2 ** (self.point - bits))
+
+    def times(self, a: Integers, b: Integers) -> np.ndarray:
+        return doubling_high_multiply(np.asarray(a, np.int64) << (31 - self.point), b)
+
+
+INT16, INT32 = Word(16), Word(32)
+ONE, fixed, times = INT32.one, INT32.fixed, INT32.times
 
 
 def bit_length(x: Integers) -> np.ndarray:
     return np.frexp(np.asarray(x, np.float64))[1].astype(np.int64)
 
 
-def exp_of_negative(x: np.ndarray, bits: int) -> np.ndarray:
-    """e^x in Q0, for x ≤ 0 in Q`bits`, up to Q5.
+def exp_of_negative(x: np.ndarray, bits: int, word: Word = INT32) -> np.ndarray:
+    """e^x in Q0, for x ≤ 0 in Q`bits`, up to Q7.
 
-    x is a part in [−1/4, 0) less some quarters. A Taylor series about −1/8 gives e^part; each bit of the rest, a factor.
+    x is a part in [−1/4, 0) less some quarters. A series about −1/8 gives e^part; each bit of the rest, a factor.
     """
-    quarter = fixed(1 / 4, bits)
+    quarter = word.fixed(1 / 4, bits)
     part = x % quarter - quarter
-    t = (part << bits) + fixed(1 / 8)
-    t2 = times(t, t)
-    higher = times(rounding_shift_right(times(t2, t2), 2) + times(t2, t), fixed(1 / 3))
+    t = (part << bits) + word.fixed(1 / 8)
+    t2 = word.times(t, t)
+    higher = word.times(rounding_shift_right(word.times(t2, t2), 2) + word.times(t2, t), word.fixed(1 / 3))
     series = t + rounding_shift_right(t2 + higher, 1)  # t + t²/2 + t³/6 + t⁴/24
-    centre = fixed(math.exp(-1 / 8))
-    result = centre + times(centre, series)
+    centre = word.fixed(math.exp(-1 / 8))
+    result = np.minimum(centre + word.times(centre, series), word.one)
     for power in range(-2, bits):
-        has_bit = (part - x) & fixed(2**power, bits)
-        result = np.where(has_bit, times(result, fixed(math.exp(-(2**power)))), result)
-    return np.where(x == 0, ONE, result)
+        has_bit = (part - x) & word.fixed(2**power, bits)
+        result = np.where(has_bit, word.times(result, word.fixed(math.exp(-(2**power)))), result)
+    return np.where(x == 0, word.one, result)
 
 
-def two_over_one_plus(x: np.ndarray) -> np.ndarray:
+def two_over_one_plus(x: np.ndarray, word: Word = INT32) -> np.ndarray:
     """2 / (1 + x) in Q2, for x in [0, 1) in Q0: three steps of Newton's method from the best straight line."""
-    divisor = (x + 2**31) >> 1
-    guess = fixed(48 / 17, 2) + times(divisor, fixed(-32 / 17, 2))
+    divisor = (x + word.one + 1) >> 1
+    guess = word.fixed(48 / 17, 2) + word.times(divisor, word.fixed(-32 / 17, 2))
     for _ in range(3):
-        error = fixed(1, 2) - times(divisor, guess)
-        guess = guess + (times(guess, error) << 2)
+        error = word.fixed(1, 2) - word.times(divisor, guess)
+        guess = guess + (word.times(guess, error) << 2)
     return guess
 
 
-def one_over_one_plus(x: np.ndarray) -> np.ndarray:
+def one_over_one_plus(x: np.ndarray, word: Word = INT32) -> np.ndarray:
     """1 / (1 + x), for x in [0, 1), both in Q0."""
-    return np.minimum(two_over_one_plus(x) << 1, ONE)
+    return np.minimum(two_over_one_plus(x, word) << 1, word.one)
 
 
 def reciprocal(x: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
@@ -95,16 +106,16 @@ def logarithm(x: np.ndarray, bits: int) -> np.ndarray:
     return (times(quarters * fixed(1 / 4, 6), fixed(math.log(2))) + ratio) << 1
 
 
-def sigmoid32(x: np.ndarray, bits: int) -> np.ndarray:
+def sigmoid32(x: np.ndarray, bits: int, word: Word = INT32) -> np.ndarray:
     """1 / (1 + e^−x) in Q0, for x in Q`bits`."""
-    upper = one_over_one_plus(exp_of_negative(-np.abs(x), bits))
-    return np.select([x > 0, x < 0], [upper, ONE - upper], fixed(1 / 2))
+    upper = one_over_one_plus(exp_of_negative(-np.abs(x), bits, word), word)
+    return np.select([x > 0, x < 0], [upper, word.one - upper], word.fixed(1 / 2))
 
 
-def tanh32(x: np.ndarray, bits: int) -> np.ndarray:
+def tanh32(x: np.ndarray, bits: int, word: Word = INT32) -> np.ndarray:
     """2 / (1 + e^−2x) − 1 in Q0, for x in Q`bits`."""
-    upper = two_over_one_plus(exp_of_negative(-np.abs(x), bits + 1)) - fixed(1, 2)
-    return np.sign(x) * np.minimum(upper << 2, ONE)
+    upper = two_over_one_plus(exp_of_negative(-np.abs(x), bits + 1, word), word) - word.fixed(1, 2)
+    return np.sign(x) * np.minimum(upper << 2, word.one)
 
 
 # sigmoid(i / 24) × 2^16. The runtimes' table is one higher at some points, which offsets the sag of a straight line.

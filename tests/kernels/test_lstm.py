@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from judges import assert_like_litert
+from micro_judge import differences
+
+from arenalab.builder.graph import Graph
+from arenalab.errors import KernelError
+from arenalab.graph.model import Quantization, TensorSpec
+
+SEQUENCE = "UNIDIRECTIONAL_SEQUENCE_LSTM"
+BATCH, STEPS, FEATURES = 3, 5, 7
+FEATURE_SETS = [
+    "",
+    "coupled",
+    "peephole",
+    "projection",
+    "norm",
+    "peephole projection",
+    "coupled peephole projection norm",
+]
+LAYOUTS = [("LSTM", {}), (SEQUENCE, {"time_major": True}), (SEQUENCE, {"time_major": False})]
+
+
+def lstm(op, form, features="", cells=20, cell_power=-12, spread=1, **options):
+    """`form` is float32, hybrid, int8 or int16."""
+    g, random, has = Graph(), np.random.default_rng(0), features.split().__contains__
+    is_integer = form.startswith("int")
+    outputs = cells - 3 if has("projection") else cells
+
+    def constant(shape, type, scale):
+        real = random.uniform(-0.5, 0.5, shape) * spread
+        if type == "float32":
+            return g.constant(real)
+        scale *= spread * random.uniform(1, 1.3)
+        return g.constant(np.round(real / scale).astype(type), scale=scale)
+
+    def matrix(*shape):
+        return constant(shape, "float32" if form == "float32" else "int8", 0.004)
+
+    def bias(size):
+        return constant(size, {"int8": "int32", "int16": "int64"}.get(form, "float32"), 1e-4)
+
+    def vector(type):
+        return constant(cells, "int16", 2e-5) if is_integer else constant(cells, type, 0.004)
+
+    def gates(make, present=True):
+        return [make() if present and (n or not has("coupled")) else None for n in range(4)]
+
+    steps = () if op == "LSTM" else (STEPS,)
+    shape = (*steps, BATCH, FEATURES) if options.get("time_major") else (BATCH, *steps, FEATURES)
+    type = form if is_integer else "float32"
+    of_input = {"int8": {"scale": 0.02, "zero_point": -9}, "int16": {"scale": 1e-4}}.get(form, {})
+    of_hidden = {"int8": {"scale": 0.009, "zero_point": 5}, "int16": {"scale": 4e-5}}.get(form, {})
+    of_cell = {"type": "int16", "scale": 2.0**cell_power} if is_integer else {}
+    peepholes = gates(lambda: vector("int8" if form == "hybrid" else "float32"), has("peephole"))
+    operands = [
+        g.input("x", shape, type, **of_input),
+        *gates(lambda: matrix(cells, FEATURES)),
+        *gates(lambda: constant(cells, "float32", 0) if has("diagonal") else matrix(cells, outputs)),
+        *peepholes[:2],
+        peepholes[3],
+        *gates(lambda: bias(cells)),
+        *([matrix(outputs, cells), bias(outputs)] if has("projection") else [None, None]),
+        g.variable("hidden", (BATCH, outputs), type, **of_hidden),
+        g.variable("cell", (BATCH, cells), **of_cell),
+        *gates(lambda: vector("float32"), has("norm")),
+    ]
+    pairs = [(3e-4, 0), (2.6e-4, 0), (3.3e-4, 0), (2.9e-4, 0), (0.008, 3)] if form == "int8" else []
+    intermediates = [g.tensor(TensorSpec("between", (0,), "int8", Quantization((s,), (z,)))) for s, z in pairs]
+    options = {"activation": "tanh", "shape": (*shape[:-1], outputs), "intermediates": intermediates} | options
+    g.output(g.op(op, *operands, **of_hidden, **options))
+    return g
+
+
+@pytest.mark.parametrize(("op", "options"), LAYOUTS)
+@pytest.mark.parametrize("features", FEATURE_SETS)
+@pytest.mark.parametrize("form", ["float32", "hybrid", "int8"])
+def test_forms_and_features(form, features, op, options):
+    assert_like_litert(lstm(op, form, features, **options))
+
+
+@pytest.mark.parametrize("form", ["float32", "hybrid", "int8"])
+def test_clipping(form):
+    assert_like_litert(lstm(SEQUENCE, form, "projection", cell_clip=0.6, proj_clip=0.3))
+
+
+@pytest.mark.parametrize("cell_power", range(-15, -8))
+def test_cell_scales_and_saturation(cell_power):
+    assert_like_litert(lstm(SEQUENCE, "int8", cells=64, cell_power=cell_power, spread=6))
+
+
+@pytest.mark.parametrize(("op", "options"), LAYOUTS)
+def test_asymmetric_inputs(op, options):
+    assert_like_litert(lstm(op, "hybrid", "projection", asymmetric_quantize_inputs=True, **options))
+
+
+@pytest.mark.parametrize("activation", ["relu", "relu6", "relu_n1_to_1"])
+def test_activations(activation):
+    assert_like_litert(lstm(SEQUENCE, "float32", activation=activation))
+
+
+def test_diagonal_recurrent_weights():
+    assert_like_litert(lstm(SEQUENCE, "float32", "diagonal", diagonal_recurrent_tensors=True))
+
+
+def test_on_micro():
+    graphs = [
+        lstm(SEQUENCE, form, time_major=time_major, cell_clip=0.9 * time_major)
+        for form in ("float32", "int8", "int16")
+        for time_major in (False, True)
+    ]
+    graphs += [lstm(SEQUENCE, "int8", cell_power=power, spread=6) for power in (-15, -13, -11, -9)]
+    assert differences(graphs) == [None] * len(graphs)
+
+
+def test_a_wrong_count_of_inputs_is_refused():
+    g = Graph()
+    with pytest.raises(KernelError, match="1 inputs where 20 or 24"):
+        g.lstm(g.input("x", (1, 2)))
