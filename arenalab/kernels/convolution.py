@@ -4,7 +4,6 @@ from math import prod
 
 import numpy as np
 
-from arenalab import limits
 from arenalab.graph.model import Kind
 from arenalab.kernels.linear import TYPES, Layer, fill, image_quantizer
 from arenalab.kernels.op import Invoke, Op, require
@@ -14,6 +13,7 @@ from arenalab.kernels.tensor import Tensor
 from arenalab.kernels.windows import Window, require_rank
 
 INT32_MAX = 2**31 - 1
+BAND_BYTES = 2**23  # windows overlap, so a large image's are copied out a band at a time
 
 
 @kernel("CONV_2D", types=TYPES)
@@ -45,10 +45,9 @@ def conv_2d(op: Op) -> Invoke:
         return filters.reshape(groups, channels // groups, patch).transpose(0, 2, 1)
 
     def products(values: np.ndarray, matrices: np.ndarray) -> np.ndarray:
-        patches = _patches(window, values, groups)
         if im2col and groups == 1 and not layer.is_hybrid:
-            fill(im2col, patches + x.zero_point if x.zero_point else patches)
-        return (patches @ matrices).transpose(1, 0, 2).reshape(op.output.shape)
+            fill(im2col, window.slide(x.array, fill=0 if x.type == "float32" else x.zero_point))
+        return _convolve(window, values, matrices)
 
     layer.arrange = arrange
     return layer.summing(products)
@@ -93,9 +92,9 @@ def conv_3d(op: Op) -> Invoke:
     im2col = _im2col(op, patch, x.type) if op.optimized and not window.is_pointwise else None
 
     def products(values: np.ndarray, filters: np.ndarray) -> np.ndarray:
-        patches = _patches(window, values, groups=1)
-        fill(im2col, patches)
-        return patches @ filters.reshape(patch, channels)
+        if im2col:
+            fill(im2col, window.slide(values))
+        return _convolve(window, values, filters.reshape(1, patch, channels))
 
     return layer.summing(products)
 
@@ -122,13 +121,19 @@ def _window(layer: Layer, size: list[int]) -> Window:
     return window
 
 
-def _patches(window: Window, x: np.ndarray, groups: int) -> np.ndarray:
-    """im2col: copy each window into a row, which turns the convolution into a matrix product for each group."""
-    windows = x if window.is_pointwise else window.slide(x)
-    limits.enforce("committed_bytes", windows.nbytes, "Bytes for the windows of a convolution")
-    rows, taps, depth = len(x) * prod(window.positions), prod(window.size), x.shape[-1] // groups
-    by_group = windows.reshape(rows, taps, groups, depth).transpose(2, 0, 1, 3)
-    return by_group.reshape(groups, rows, taps * depth)
+def _convolve(window: Window, x: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """Copy each window into a row. That turns the convolution into a matrix product for each group of channels."""
+    groups, patch, filters = matrices.shape
+    windows, taps = x if window.is_pointwise else window.slide(x), prod(window.size)
+    bands = []
+    height = max(BAND_BYTES // max(windows[:, :1].nbytes, 1), 1)
+    for top in range(0, max(window.positions[0], 1), height):
+        band = windows[:, top : top + height]
+        positions = band.shape[: x.ndim - 1]
+        by_group = band.reshape(prod(positions), taps, groups, patch // taps).transpose(2, 0, 1, 3)
+        sums = by_group.reshape(groups, prod(positions), patch) @ matrices
+        bands.append(sums.transpose(1, 0, 2).reshape(*positions, groups * filters))
+    return bands[0] if len(bands) == 1 else np.concatenate(bands, axis=1)
 
 
 def _im2col(op: Op, patch: int, type: str) -> Tensor:

@@ -47,6 +47,10 @@ def test_a_filter_that_is_fed_is_read_again_and_never_kept_transposed(mix):
     assert_like_litert(depthwise(mix, (3, 3), {"fed": True}))
 
 
+def test_a_large_image_is_convolved_in_bands():
+    assert_same_outputs(layer("CONV_2D", "int8 per channel", (2, 151, 150, 4), (2, 5, 5, 4)), runs=1)
+
+
 def test_sums_too_large_for_float32_stay_exact():
     g, depth = Graph(), 4001
     x = g.input("x", (1, 1, 2, depth), "int8", scale=1, zero_point=-128)
