@@ -1,6 +1,12 @@
 """How a runtime calls a kernel, so that whatever goes wrong inside one comes out naming the node."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cache
 from typing import NamedTuple, NoReturn
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from arenalab import wording
 from arenalab.errors import ArenalabError, KernelError, UnsupportedError
@@ -32,6 +38,22 @@ def prepare(op: Op, kernel: Kernel | None) -> Preparation:
     except Exception as error:
         blame(op, "prepare", error)
     return Preparation(invoke)
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """Kernels run as C's reference ones do: on one thread, overflowing and dividing by zero without a word.
+
+    BLAS's threads wait for each other after every product, which on a busy machine takes far longer than the product.
+    """
+    is_threaded = any(library.num_threads != 1 for library in _blas().lib_controllers)
+    with np.errstate(all="ignore"), _blas().limit(limits=1) if is_threaded else nullcontext():
+        yield
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def blame(op: Op, action: str, error: Exception) -> NoReturn:

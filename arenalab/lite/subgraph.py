@@ -140,7 +140,7 @@ class Subgraph:
             raise StateError("The arena's memory was released. Call allocate_tensors() to get it back.")
         self.record(InvokeStarted(self.invocations, ids(self.inputs), self.values(self.inputs + self.variables)))
         self.invocations += 1
-        with np.errstate(all="ignore"):  # C overflows and divides by zero without a word
+        with calls.computing():
             for op in self.ops:
                 if op.index == self.next_to_prepare:
                     self.resume_preparing(op)

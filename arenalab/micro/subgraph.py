@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from arenalab.errors import KernelError
 from arenalab.graph.model import Kind, TensorId
 from arenalab.kernels import calls
@@ -120,7 +118,7 @@ class Subgraph:
     def invoke(self) -> None:
         self.record(InvokeStarted(self.invocations, ids(self.inputs), self.values(self.inputs + self.variables)))
         self.invocations += 1
-        with np.errstate(all="ignore"):  # C overflows and divides by zero without a word
+        with calls.computing():
             for op in self.ops:
                 try:
                     self.invokes[op.index]() if self.runtime.backed else self.walk_past(op)
