@@ -140,3 +140,10 @@ def test_on_micro():
 def test_refusals(op, filters, options, complaint):
     with pytest.raises(KernelError, match=complaint):
         layer(op, "float32", (1, 5, 5, 6), filters, **options)
+
+
+def test_float16_weights():
+    g, random = Graph(), np.random.default_rng(0)
+    filters = g.dequantize(random.standard_normal((4, 3, 3, 2)).astype(np.float16))
+    g.output(g.conv_2d(g.input("x", (1, 6, 5, 2)), filters, g.dequantize(np.float16([1, 2, 3, 4]))))
+    assert_like_litert(g)
