@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ from arenalab.wording import count, listing, printable, size
 
 FORMAT_VERSION = 1  # of `to_dict`
 TOLERANCE = 1e-4  # for floats, times the tensor's largest value: sums in another order round differently
+REFUSAL_WIDTH = 300  # LiteRT repeats its complaint for every tensor
 PACKAGES = {"lite": "ai-edge-litert", "micro": "tflite-micro"}
 REAL_OPTIONS = {
     "lite": ("runtime", "kernels", "num_threads", "resize", "preserve_all_tensors", "order"),
@@ -150,7 +152,7 @@ def _ask_child(request: Request, seconds: float) -> tuple[dict[str, Any], str]:
         stages = [folder / stage for stage in ("offsets", "values", "head", "outputs", "refusal")]
         found = {path.name: pickle.loads(path.read_bytes()) for path in stages if path.exists()}
     if "refusal" in found:
-        trouble = f"The real runtime refused: {printable(found['refusal'].strip())}"
+        trouble = f"The real runtime refused: {printable(shorten(found['refusal'], REFUSAL_WIDTH, placeholder=' …'))}"
     if "head" in found:
         found["head"] = int(re.findall(rb"Arena allocation head (\d+) bytes", printed)[-1])
     return found, trouble
@@ -169,7 +171,9 @@ def _offsets(ours: Plan, request: Request, real: dict[int, tuple[int, int]]) -> 
     turns = dict.fromkeys(step.event.tensor for step in steps if isinstance(step.event, Placed | Aliased))
     in_arena = {id: state.offset(id) for id in turns if id.subgraph == 0 and state.tensors[id].kind is Kind.ARENA}
     offsets = {id: at for id, at in in_arena.items() if at is not None and state.tensors[id].shape}
-    starts = Counter(real[id.index][0] - at for id, at in offsets.items() if id.index < stored and id.index in real)
+    seen = [(real[id.index][0], at) for id, at in offsets.items() if id.index < stored and id.index in real]
+    lowest = min((address for address, _ in seen), default=0)
+    starts = Counter(address - at for address, at in seen if address - at <= lowest)
     start = max(starts, key=starts.__getitem__, default=0)
     temporaries = [place for index, place in real.items() if index >= stored]  # numbered in LiteRT's own way
     for id, offset in offsets.items():

@@ -5,6 +5,8 @@ from collections import defaultdict
 from arenalab.analysis.decisions import Answer, Decisions
 from arenalab.analysis.in_place import in_place
 from arenalab.analysis.sanitizer import Report
+from arenalab.analysis.sentences import refusal_reason
+from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import Kind, TensorId
 from arenalab.kernels.registry import find_kernel
 from arenalab.packing.problem import NEVER
@@ -31,6 +33,7 @@ class TensorQuestions:
         self.trace, self.state, self.labels = report.trace, report.audit.state, report.trace.labels
         self.on_micro = self.trace.settings.runtime == "micro"
         self.outputs = {TensorId(n, i) for n, graph in enumerate(self.trace.model.subgraphs) for i in graph.outputs}
+        self.kept = {find_tensor(self.trace.model, tensor) for tensor in self.trace.settings.keep}
         self.last_name: dict[TensorId, TensorId] = {}  # for each allocation, the name under which it is last read
         for id in sorted(decisions.last_reader, key=decisions.last_reader.__getitem__):
             self.last_name[self.state.holder(id)] = id
@@ -130,7 +133,8 @@ class TensorQuestions:
             return f"{name} is shared: it takes the bytes of {self.labels[share.input]}.", step
         if id in decisions.refused:
             refused = decisions.refused[id]
-            return " ".join(f"Not with {self.labels[e.input]}: {e.rule}." for _, e in refused), refused[0][0]
+            reasons = (f"{self.labels[e.input]}: {refusal_reason(e, self.trace)}" for _, e in refused)
+            return f"{name} may not take over {'. Nor '.join(reasons)}.", refused[0][0]
         if id not in decisions.producer:
             return f"Only a node's output can take over an input's bytes, and {name} is none.", None
         node = self.trace.model.subgraphs[id.subgraph].nodes[decisions.producer[id]]
@@ -159,13 +163,15 @@ class TensorQuestions:
         if holder in self.decisions.pinned and last == NEVER:
             pinned_at, pinned = self.decisions.pinned[holder]
             return f"{subject} never dies: it is {_ROLES[pinned.role]}.", pinned_at
+        if holder in self.kept:
+            return f"{subject} lives to the end: it is {_ROLES['kept']}.", step
         if holder in self.outputs:
             return f"{subject} lives to the end of its graph: it is {_ROLES['output']}.", step
         if holder not in self.last_name:
             return f"{subject} {self._unread(holder)}.", step
         via = self.last_name[holder]
         reader = self.trace.node_label(id.subgraph, self.decisions.last_reader[via])
-        if last == NEVER or self.trace.columns(self.state.arena_of(id.subgraph))[last:] == ():
+        if last == NEVER:
             return f"{subject} is last read by {reader}, but is kept to the end.", step
         return f"{subject} lives until {reader} has read it{'' if via == holder else f' as {self.labels[via]}'}.", step
 
