@@ -13,11 +13,12 @@ from arenalab.kernels.fixed_point import quantize_multiplier, rescale, rounding_
 from arenalab.kernels.lstm_cell import Array, Cell, clipped
 from arenalab.kernels.lstm_operands import GATES, Gate, Operands
 from arenalab.kernels.op import Op, require, require_type
-from arenalab.kernels.recurrent import Function, integer_products
+from arenalab.kernels.recurrent import Function, integer_products, product_multiplier
 from arenalab.kernels.requantizing import round_twice, round_wide
 from arenalab.kernels.tensor import Tensor
 
 GATE_POWER = -12
+VECTOR_LANES = 16
 HIDDEN_INTERMEDIATE = 4  # the first four give the scales of the gates' sums before layer normalization
 
 
@@ -44,8 +45,15 @@ class IntegerCell(Cell):
         self.hidden_products = integer_products(recurrent_weights, operands.hidden.zero_point, operands.hidden.type)
         self.rescale_input = self._to_gate_scales(operands.x, weights)
         self.rescale_hidden = self._to_gate_scales(operands.hidden, recurrent_weights)
+        is_walkable = operands.outputs <= operands.cells or not operands.gates[-1].peephole
+        require(is_walkable, f"its peepholes have {operands.cells} weights, and LiteRT would read {operands.outputs}")
+        # The hidden state before its projection. Micro has no projection, and ignores the intermediates.
+        self.unprojected = operands.hidden if op.on_micro else op.intermediates[HIDDEN_INTERMEDIATE]
+        require(self.unprojected.scale > 0, f"{self.unprojected.name!r} needs a scale")
+        real = 2**-30 / self.unprojected.scale
+        self.rescale_revealed = round_twice(np.array([real], np.float64 if op.on_micro else np.float32))
         if operands.projection:  # its input is stored with the zero point negated
-            self.project = integer_products([operands.projection], -op.intermediates[HIDDEN_INTERMEDIATE].zero_point)
+            self.project = integer_products([operands.projection], -self.unprojected.zero_point)
 
     def from_input(self, rows: Array) -> Array:
         return saturated(self.rescale_input(self.input_products(rows) + (0 if self.is_normalized else self.biases)))
@@ -54,12 +62,20 @@ class IntegerCell(Cell):
         return saturated(sums + self.rescale_hidden(self.hidden_products(hidden)))
 
     def add_peephole(self, gate: Gate, weights: Tensor, sums: Array, cell: Array) -> Array:
-        # LiteRT walks the cells as if each row had as many as there are outputs, which with a projection is too few.
-        rows_at_once = len(cell) if self.op.options.get("time_major", True) else 1
-        walked = np.tile(weights.array[: self.operands.outputs], rows_at_once).astype(np.int64)
-        padded = np.pad(walked, (0, rows_at_once * self.operands.cells - walked.size)).reshape(rows_at_once, -1)
-        multiplier = _multiplier(2.0**self.cell_power, weights.scale, self._gate_scale(gate))
-        return saturated(sums + rescale(padded * cell, *quantize_multiplier(multiplier)))
+        real = product_multiplier(2.0**self.cell_power, weights.scale, self._gate_scale(gate))
+        multiplier, shift = quantize_multiplier(real)
+        # LiteRT takes the rows to be as long as the output, so with a projection the last cells get no peephole.
+        width = self.operands.outputs
+        groups = 1 if self.op.options.get("time_major", True) else len(cell)  # batch-major rows run one at a time
+        walked = len(cell) // groups * width
+        products = cell.reshape(groups, -1)[:, :walked].reshape(-1, width).astype(np.int64) * weights.array[:width]
+        terms = rescale(products, multiplier, shift)
+        if shift < 0:  # its vector instructions round halves up, and the loop for what is left rounds them outward
+            in_vectors = np.s_[:, : width - width % VECTOR_LANES]
+            terms[in_vectors] = (rescale(products[in_vectors], multiplier, 0) + (1 << (-shift - 1))) >> -shift
+        total = sums.reshape(groups, -1).copy()
+        total[:, :walked] += terms.reshape(groups, walked)
+        return saturated(total.reshape(sums.shape))
 
     def normalize(self, gate: Gate, weights: Tensor, sums: Array) -> Array:
         count = self.operands.cells
@@ -76,13 +92,14 @@ class IntegerCell(Cell):
         return clipped(saturated(kept + added), self.cell_limit)
 
     def next_hidden(self, revealed: Array) -> Array:
-        between, hidden = self.op.intermediates[HIDDEN_INTERMEDIATE], self.operands.hidden
-        steps = rescale(revealed, *quantize_multiplier(_multiplier(2**-15, 2**-15, between.scale)))
+        steps, hidden = self.rescale_revealed(revealed), self.operands.hidden
         projection, bias = self.operands.projection, self.operands.projection_bias
         if not projection:
-            return saturated(steps + between.zero_point, 8)
-        sums = self.project(saturated(steps - between.zero_point, 8))[0] + (bias.array if bias else 0)
-        steps = rescale(sums, *quantize_multiplier(_multiplier(projection.scale, between.scale, hidden.scale)))
+            return saturated(steps + self.unprojected.zero_point, 8 * hidden.dtype.itemsize)
+        sums = self.project(saturated(steps - self.unprojected.zero_point, 8))[0] + (bias.array if bias else 0)
+        steps = rescale(
+            sums, *quantize_multiplier(product_multiplier(projection.scale, self.unprojected.scale, hidden.scale))
+        )
         limit = min(int(np.float32(self.op.options["proj_clip"]) / np.float32(self.op.output.scale)), 127)
         return clipped(saturated(steps + hidden.zero_point, 8), limit)
 
@@ -91,7 +108,7 @@ class IntegerCell(Cell):
 
     def _to_gate_scales(self, x: Tensor, matrices: list[Tensor]) -> Function:
         pairs = zip(matrices, self.operands.gates, strict=True)
-        reals = np.array([_multiplier(matrix.scale, x.scale, self._gate_scale(gate)) for matrix, gate in pairs])
+        reals = np.array([product_multiplier(matrix.scale, x.scale, self._gate_scale(gate)) for matrix, gate in pairs])
         requantize = round_wide(reals) if x.type == "int16" else round_twice(reals)
         return lambda sums: requantize(sums.T).T  # it wants the gates last
 
@@ -101,20 +118,15 @@ class MicroIntegerCell(IntegerCell):
 
     def __init__(self, op: Op, operands: Operands) -> None:
         super().__init__(op, operands)
-        self.to_kept = quantize_multiplier(2**-15)
-        self.to_added = quantize_multiplier(2**-30 / operands.cell.scale)
-        self.to_hidden = quantize_multiplier(2**-30 / operands.hidden.scale)
+        self.rescale_kept = round_twice(np.array([2**-15]))
+        self.rescale_added = round_twice(np.array([2**-30 / operands.cell.scale]))
 
     def add_hidden(self, sums: Array, hidden: Array) -> Array:
         return saturated(sums + saturated(self.rescale_hidden(self.hidden_products(hidden))))
 
     def next_cell(self, forget: Array, cell: Array, admit: Array, candidate: Array) -> Array:
-        kept, added = rescale(forget * cell, *self.to_kept), rescale(admit * candidate, *self.to_added)
+        kept, added = self.rescale_kept(forget * cell), self.rescale_added(admit * candidate)
         return clipped(saturated(saturated(kept) + saturated(added)), self.cell_limit)
-
-    def next_hidden(self, revealed: Array) -> Array:
-        hidden = self.operands.hidden
-        return saturated(rescale(revealed, *self.to_hidden) + hidden.zero_point, 8 * hidden.dtype.itemsize)
 
 
 def saturated(x: Array, bits: int = 16) -> Array:
@@ -123,11 +135,6 @@ def saturated(x: Array, bits: int = 16) -> Array:
 
 def _toward_zero(x: Array, divisor: int) -> Array:
     return np.sign(x) * (abs(x) // divisor)
-
-
-def _multiplier(scale: float, other_scale: float, result_scale: float) -> float:
-    """What brings a product to the result's scale. The runtimes work it out in float32."""
-    return float(np.float32(scale) * np.float32(other_scale) / np.float32(result_scale))
 
 
 @cache

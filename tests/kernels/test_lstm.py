@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from judges import assert_like_litert
+from judges import assert_like_litert, assert_same_outputs
 from micro_judge import differences
 
 from arenalab.builder.graph import Graph
@@ -97,6 +97,11 @@ def test_asymmetric_inputs(op, options):
 @pytest.mark.parametrize("activation", ["relu", "relu6", "relu_n1_to_1"])
 def test_activations(activation):
     assert_like_litert(lstm(SEQUENCE, "float32", activation=activation))
+
+
+@pytest.mark.parametrize("features", ["peephole", "peephole projection norm"])
+def test_rounding_stays_exact_over_many_steps(features):
+    assert_same_outputs(lstm(SEQUENCE, "int8", features, cells=100, cell_power=-9, time_major=True), runs=6)
 
 
 def test_diagonal_recurrent_weights():
