@@ -1,5 +1,6 @@
 """The packing problem with the graph taken away: buffers, lifetimes and offsets."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import accumulate
@@ -65,3 +66,24 @@ def collisions(buffers: Iterable[Buffer], offsets: Mapping[int, int]) -> list[tu
         for a, b in meetings(buffers)
         if offsets[a.id] < offsets[b.id] + b.size and offsets[b.id] < offsets[a.id] + a.size
     ]
+
+
+def aligned_floor(buffers: Iterable[Buffer], alignment: int) -> int:
+    """The floor when every offset is aligned: of the buffers alive together, only the highest needs no padding."""
+    alive: list[Buffer] = []
+    highest = 0
+    for buffer in sorted(buffers, key=lambda b: b.first):
+        alive = [other for other in alive if other.last >= buffer.first] + [buffer]
+        paddings = [-other.size % alignment for other in alive]
+        highest = max(highest, sum(other.size for other in alive) + sum(paddings) - max(paddings))
+    return highest
+
+
+def sections(buffers: list[Buffer]) -> list[tuple[int, int]]:
+    """Each buffer's life as a half-open range of sections: the few nodes at which a death follows a birth.
+
+    What is alive at any other node is also alive at one of these, so the same pairs meet.
+    """
+    births = sorted({buffer.first for buffer in buffers})
+    nodes = sorted({births[bisect_right(births, buffer.last) - 1] for buffer in buffers})
+    return [(bisect_left(nodes, buffer.first), bisect_right(nodes, buffer.last)) for buffer in buffers]

@@ -1,0 +1,142 @@
+"""Many short attempts at `descend`, each with its own target height, rule and priorities."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from inspect import getmembers, isfunction
+from math import gcd
+from typing import NamedTuple
+
+import numpy as np
+
+from arenalab.packing import descent
+from arenalab.packing.descent import EXHAUSTED, RULES, Path, Survey, Task
+from arenalab.packing.problem import Buffer, height, round_up, sections
+from arenalab.packing.record import Record
+
+MOST_BUFFERS = 4000  # in one part, whose path takes 9 bytes times the square of this
+SPARE_STEPS = 300  # what the shortest attempt may spend on mistakes
+NOISE = 0.25  # the spread of the random factor on priorities, as a logarithm
+MEMORY = 0.6  # how much of a section's trouble carries over to the next attempt
+
+
+class Engine(NamedTuple):
+    descend: Callable[[Task, Path, Survey, int, int], int]
+    stride: int  # the pairs of buffer and section that it may visit between two looks at the clock
+
+
+PYTHON = Engine(descent.descend, 10_000)
+
+
+class Part:
+    """Buffers that meet none outside the part, and so can be packed on their own."""
+
+    def __init__(self, buffers: list[Buffer], alignment: int, offsets: dict[int, int]) -> None:
+        self.buffers = buffers
+        self.offsets = {b.id: offsets[b.id] for b in buffers}
+        self.height = height(buffers, offsets)
+        self.first, self.end = np.array(sections(buffers), np.int64).T.copy()
+        self.size = np.array([b.size for b in buffers], np.int64)
+        self.padded = np.array([round_up(b.size, alignment) for b in buffers], np.int64)
+        self.grain = gcd(*self.padded.tolist())  # every offset in a stack is a multiple of this
+        self.trouble = np.ones(self.end.max())
+        self.attempts = 0
+
+    def task(self, target: int, random: np.random.Generator) -> Task:
+        ceiling = (target - self.size) // self.grain * self.grain + self.padded
+        self.trouble = 1 + (self.trouble - 1) * MEMORY
+        rule = int(random.choice(RULES))
+        return Task(self.first, self.end, self.padded, ceiling, self.priority(random), self.trouble, rule)
+
+    def priority(self, random: np.random.Generator) -> np.ndarray:
+        """Awkward buffers first: the longest lived, the largest in area or the largest, a little shuffled."""
+        life, size = np.log(self.end - self.first), np.log(self.padded)
+        weight_of_life = (0.95, 0.5, 0.5, 0.05)[random.integers(4)]
+        return weight_of_life * life + (1 - weight_of_life) * size + random.normal(0, NOISE, len(size))
+
+    def next_height(self, target: int) -> int:
+        """The lowest height above `target` that a stack of these buffers can have."""
+        return int((((target - self.size) // self.grain + 1) * self.grain + self.size).min())
+
+    def blank(self) -> tuple[Path, Survey]:
+        count, section_count = len(self.buffers), len(self.trouble)
+        rows = (count + 1, count)
+        path = Path(np.zeros(rows, np.int64), np.zeros(rows, np.int8), *np.zeros((3, count), np.int64))
+        level, load, roof, choices = np.zeros((4, section_count), np.int64)
+        unsettled, ready = np.zeros(section_count, bool), np.zeros(count, bool)
+        return path, Survey(np.zeros(count, np.int64), level, load, roof, choices, unsettled, ready)
+
+
+class Search:
+    """Lowers a record's plan and raises its bound, always working on the highest part."""
+
+    def __init__(self, record: Record, alignment: int) -> None:
+        self.record = record
+        self.parts = [Part(buffers, alignment, record.best.offsets) for buffers in split(record.buffers)]
+        self.random = np.random.default_rng(0)
+
+    def run(self, engine: Engine, deadline: float) -> None:
+        while self.record.keep_going(deadline):
+            part = max(self.parts, key=lambda part: part.height)
+            if len(part.buffers) > MOST_BUFFERS:
+                return
+            self.attempt(part, engine, deadline)
+
+    def target(self, part: Part) -> int:
+        """Mostly the goal. Modest targets in between improve the plan, or prove it best, if the goal is too low."""
+        goal, just_lower = self.record.goal, part.height - 1
+        between = just_lower - int((just_lower - goal) * self.random.random() ** 2)
+        return (goal, between, goal, just_lower)[part.attempts % 4]
+
+    def attempt(self, part: Part, engine: Engine, deadline: float) -> None:
+        count, target = len(part.buffers), self.target(part)
+        task, (path, survey) = part.task(target, self.random), part.blank()
+        steps = count + SPARE_STEPS * luby(part.attempts // 8 + 1)
+        part.attempts += 1
+        stride = max(1, engine.stride // int((part.end - part.first).sum()))
+        depth = 0
+        while steps > 0 and EXHAUSTED < depth < count and self.record.keep_going(deadline):
+            depth = engine.descend(task, path, survey, depth, min(stride, steps))
+            steps -= stride
+        if depth == EXHAUSTED:
+            self.record.raise_bound(part.next_height(target))
+        elif depth == count:
+            part.offsets = {b.id: int(offset) for b, offset in zip(part.buffers, path.ground[count], strict=True)}
+            part.height = height(part.buffers, part.offsets)
+            self.record.offer({key: offset for each in self.parts for key, offset in each.offsets.items()})
+
+
+def split(buffers: list[Buffer]) -> Iterator[list[Buffer]]:
+    """Cut time wherever no buffer spans it. Each part is in order of birth."""
+    part: list[Buffer] = []
+    last = 0
+    for buffer in sorted((b for b in buffers if b.size), key=lambda b: b.first):
+        if part and buffer.first > last:
+            yield part
+            part = []
+        last = max(last, buffer.last) if part else buffer.last
+        part.append(buffer)
+    yield part
+
+
+def luby(n: int) -> int:
+    """1, 1, 2, 1, 1, 2, 4, ...: attempts stay mostly short, yet grow without limit, which keeps the search complete."""
+    half = 1 << (n.bit_length() - 1)
+    return half if n == 2 * half - 1 else luby(n - half + 1)
+
+
+@cache
+def compiled_engine() -> Future[Engine]:
+    """Start compiling. It has its own thread because a compiler heeds neither a deadline nor Ctrl-C."""
+    return ThreadPoolExecutor(1).submit(compile_engine)
+
+
+def compile_engine() -> Engine:
+    import numba.extending
+
+    for _, function in getmembers(descent, lambda f: isfunction(f) and f.__module__ == descent.__name__):
+        numba.extending.register_jitable(function)
+    descend = numba.njit(cache=True)(descent.descend)
+    sample = Part([Buffer(0, 1, 0, 0)], 1, {0: 0})
+    descend(sample.task(1, np.random.default_rng(0)), *sample.blank(), 0, 0)  # the first call compiles
+    return Engine(descend, 10_000_000)
