@@ -1,0 +1,70 @@
+import random
+
+import pytest
+
+from arenalab.packing import planners
+from arenalab.packing.problem import NEVER, Buffer, aligned_floor, collisions, floor, height, sections
+
+
+def random_buffers(seed):
+    rng = random.Random(seed)
+    births = [rng.randrange(10) for _ in range(12)]
+    return [Buffer(3 * i, rng.randrange(200), t, t + rng.randrange(4)) for i, t in enumerate(births)]
+
+
+@pytest.mark.parametrize("name", planners.PLANNERS)
+@pytest.mark.parametrize("alignment", [1, 16])
+def test_every_planner_is_sound(name, alignment):
+    for seed in range(10):
+        buffers = [*random_buffers(seed), Buffer(100, 7, 0, NEVER), Buffer(101, 0, 2, 5)]
+        offsets = planners.PLANNERS[name](buffers, alignment)
+        assert sorted(offsets) == [b.id for b in buffers]
+        assert all(offset >= 0 and offset % alignment == 0 for offset in offsets.values())
+        assert not collisions(buffers, offsets)
+        assert height(buffers, offsets) >= aligned_floor(buffers, alignment) >= floor(buffers)
+
+
+@pytest.mark.parametrize("name", planners.PLANNERS)
+def test_no_buffers(name):
+    assert planners.PLANNERS[name]([], 16) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "order"),
+    [
+        ("no_reuse", [0, 1, 2, 3]),
+        ("first_fit", [0, 1, 2, 3]),
+        ("best_fit", [0, 3, 2, 1]),
+        ("greedy", [3, 0, 2, 1]),
+        ("greedy_by_breadth", [3, 2, 0, 1]),
+    ],
+)
+def test_offsets_come_in_the_order_of_placing(name, order):
+    chain = [Buffer(0, 5, 0, 1), Buffer(1, 2, 1, 2), Buffer(2, 3, 2, 3), Buffer(3, 5, 3, 4)]
+    assert list(planners.PLANNERS[name](chain, 1)) == order
+
+
+def test_exact_beats_greedy_from_the_bottom_up():
+    chain = [Buffer(0, 5, 0, 1), Buffer(1, 2, 1, 2), Buffer(2, 3, 2, 3), Buffer(3, 5, 3, 4)]
+    offsets = planners.exact(chain, 1)
+    assert (height(chain, planners.greedy(chain, 1)), height(chain, offsets)) == (10, 8)
+    assert list(offsets.values()) == sorted(offsets.values())
+
+
+def test_gap_rules():
+    taken = [(8, 10), (14, 20)]
+    assert [planners.lowest_gap(size, taken, 1) for size in (4, 9)] == [0, 20]
+    assert [planners.tightest_gap(size, taken, 1) for size in (4, 5, 9)] == [10, 0, 20]
+
+
+def test_only_the_highest_buffer_goes_unpadded():
+    assert aligned_floor([Buffer(0, 1, 0, 0), Buffer(1, 15, 0, 0), Buffer(2, 16, 1, 1)], 16) == 17
+
+
+def test_sections_keep_exactly_the_same_meetings():
+    for seed in range(20):
+        buffers = random_buffers(seed)
+        ranges = dict(zip(buffers, sections(buffers), strict=True))
+        for a in buffers:
+            for b in buffers:
+                assert a.meets(b) == (ranges[a][0] < ranges[b][1] and ranges[b][0] < ranges[a][1])
