@@ -22,6 +22,11 @@ SHORTHANDS = {
 OLDEST_VERSIONS = {"BROADCAST_TO": 2}
 
 _COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
+_ARITHMETIC = ("ADD", "SUB", "MUL", "DIV", "POW", "MAXIMUM", "MINIMUM", "FLOOR_DIV", "FLOOR_MOD", "SQUARED_DIFFERENCE")
+ELEMENTWISE = (*_COMPARISONS, *_ARITHMETIC)
+# Their Prepare looks at other subgraphs or at resources, so the builder states their outputs instead of running it.
+NEED_A_RUNTIME = ("IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
+
 _OUTPUT_TYPES = dict.fromkeys(_COMPARISONS, "bool") | {
     "DEQUANTIZE": "float32",
     "QUANTIZE": "int8",
