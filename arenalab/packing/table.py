@@ -16,6 +16,7 @@ REQUIRED = ("id", "lower", "upper", "size")
 OPTIONAL = ("offset", "alignment", "gaps")
 # minimalloc's older names. Unlike `upper`, `end` is the last time at which the buffer is alive.
 SYNONYMS = {"buffer": "id", "buffer_id": "id", "begin": "lower", "start": "lower", "end": "upper"}
+TOTALS = ("total", "totals", "sum", "grand total")
 DELIMITERS = ",;\t"
 WHOLE_NUMBER = re.compile(r"([+-]?[0-9]{1,19})([.,]00?)?")  # not 1.000, which may mean one or a thousand
 
@@ -87,6 +88,8 @@ def parse(text: str) -> Table:
     rows = [to_row(number, cells, keys) for number, cells in records]
     check_ids(rows)
     buffers = [to_buffer(index, row, upper_included="end" in columns) for index, row in enumerate(rows)]
+    if rows and rows[-1].cells["id"].lower() in TOTALS and buffers[-1].size == sum(b.size for b in buffers[:-1]):
+        raise rows[-1].error("this looks like a row of totals. Remove it, or rename it if it is a buffer.")
     alignment, fixed = common_alignment(rows), fixed_offsets(rows, buffers)
     return Table(columns, [list(row.cells.values()) for row in rows], buffers, alignment, fixed)
 

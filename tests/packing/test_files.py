@@ -70,6 +70,7 @@ def test_a_header_alone_is_an_empty_problem(problem):
         (PLAIN + "d,0,1,-4\n", "row 5: size is -4"),
         (PLAIN + "d,2,2,4\n", "row 5: a life from 2 to 2 is empty"),
         (PLAIN + "a,0,1,4\n", "row 5: the id 'a' is also in row 2"),
+        (PLAIN + "Total,3,21,16\n", "row 5: this looks like a row of totals"),
         (PLAIN + ",0,1,4\n", "row 5: the id is empty"),
         ("id,lower,upper,size,gaps\na,0,9,4,2-3\n", "row 2: gaps"),
         ("id,lower,upper,size,alignment\na,0,9,4,2\nb,0,9,4,4\n", "row 3: alignment is 4, but 2"),
