@@ -1,0 +1,1 @@
+"""Example graphs, and the course that uses them."""
