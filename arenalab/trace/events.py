@@ -40,6 +40,8 @@ class Sized(NamedTuple):
     def changes(self) -> Iterator[Change]:
         for name in self._fields[1:]:
             yield self.tensor, name, getattr(self, name)
+        if self.kind is Kind.DYNAMIC:  # a RESHAPE's output can leave the arena after it was placed
+            yield self.tensor, "offset", None
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@ import pytest
 from judges import our_lite, run_ours
 from operands import NUMBERS, assert_node_like_litert, assert_refused, assert_same_runs, control, values
 
+from arenalab.analysis.recording import record
 from arenalab.builder.graph import Graph
-from arenalab.graph.model import Kind
+from arenalab.graph.model import Kind, TensorId
 
 
 @pytest.mark.parametrize("type", [*NUMBERS, "bool", "string"])
@@ -12,12 +13,14 @@ def test_reshape_types(type):
     assert_node_like_litert("RESHAPE", values((2, 3, 4), type), [4, -1])
 
 
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [((24,), [2, 3, 4]), ((2, 12), [-1]), ((), [1, 1]), ((1, 1), []), ((0, 6), [-1, 2]), ((0, 6), [0, -1, 2])],
-)
+@pytest.mark.parametrize(("before", "after"), [((24,), [2, 3, 4]), ((2, 12), [-1]), ((), [1, 1]), ((1, 1), [])])
 def test_reshape_shapes(before, after):
     assert_node_like_litert("RESHAPE", values(before), after)
+
+
+@pytest.mark.parametrize("after", [[-1, 2], [0, -1, 2]])
+def test_reshape_of_nothing(after):
+    assert_node_like_litert("RESHAPE", values((0, 6)), after, shape=(0,))
 
 
 @pytest.mark.parametrize(("before", "stored"), [((2, 6), [3, -1]), ((1, 1), [0]), ((1,), [])])
@@ -57,6 +60,14 @@ def test_reshape_follows_a_shape_that_changes_between_runs(shares, kind):
     assert main.tensors[reshaped].kind is kind
 
 
+def test_the_trace_shows_a_reshaped_tensor_leaving_the_arena():
+    graph, reshaped = reshaped_when_run((1, 1), shares=False)
+    trace = record(graph.to_bytes(), inputs={"shape": [4, 10]})
+    planned, ran = (trace.state(step).tensors[TensorId(0, reshaped)] for step in (trace.allocated, -1))
+    assert (planned.kind, planned.bytes, planned.offset) == (Kind.ARENA, 160, 256)
+    assert (ran.kind, ran.shape, ran.offset) == (Kind.DYNAMIC, (4, 10), None)
+
+
 @pytest.mark.parametrize("packs", [True, False])
 def test_a_shape_computed_from_shapes(packs):
     """Converters write x.reshape(n, -1) like this. CONCATENATION is folded and PACK is not."""
@@ -75,7 +86,7 @@ def random_step(g, x, random):
         case 0:
             return g.reshape(x, [-1, 6])
         case 1:
-            return g.reshape(x, g.pack(g.strided_slice(shape, [0], [1], [1], shrink_axis_mask=1), 6))
+            return g.reshape(x, g.pack(g.strided_slice(shape, [0], [1], [1], shrink_axis_mask=1), 6), shape=x.shape)
         case 2:
             return g.reshape(x, g.concatenation(g.gather(shape, [0]), [6]))
         case 3:
@@ -83,7 +94,7 @@ def random_step(g, x, random):
         case 4:
             return g.slice(x, [0, 0], [-1, 6])
         case 5:
-            return g.concatenation(x, g.fill(shape, 2.0))
+            return g.concatenation(x, g.fill(shape, 2.0, shape=x.shape))
         case 6:
             rows = g.reshape(g.slice(shape, [0], [1]), np.zeros(0, np.int32))
             return g.gather(x, g.range(0, rows, 2, shape=(1,)))
