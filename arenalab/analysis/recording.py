@@ -12,10 +12,11 @@ from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import Kind, Model
 from arenalab.graph.order import reordered
+from arenalab.lite.calling import Call
 from arenalab.lite.runtime import LiteRuntime
-from arenalab.lite.subgraph import Subgraph, first_dynamic, ids
+from arenalab.lite.subgraph import Subgraph, first_unknown, ids
 from arenalab.settings import Settings
-from arenalab.trace.events import InvokeFinished, InvokeStarted, Stopped
+from arenalab.trace.events import Calling, InvokeFinished, InvokeStarted, Stopped
 from arenalab.trace.recorder import Recorder
 from arenalab.trace.trace import Trace
 
@@ -58,7 +59,7 @@ def _record_lite(model: Model, settings: Settings, runs: list[Any], backed: bool
             if backed:
                 _feed(model, main, given, seed=number)
                 main.invoke()
-            elif not _walk(main, number):
+            elif not _walk(main):
                 break
         if why_not_run:
             main.record(Stopped(f"No values were computed. {why_not_run}", failed=False))
@@ -93,13 +94,28 @@ def _feed(model: Model, main: Subgraph, given: Inputs, seed: int) -> None:
             tensor.write(array)
 
 
-def _walk(main: Subgraph, invocation: int) -> bool:
+def _walk(graph: Subgraph) -> bool:
     """Record who would read and write what, computing nothing. Returns whether the end was reached."""
-    main.record(InvokeStarted(invocation, ids(main.inputs), {}))
-    for op in main.ops:
-        main.record(main.report(op))
-        if first_dynamic(op.outputs) and op is not main.ops[-1]:
-            main.record(Stopped(f"What follows node {op.index} is planned only once that node has run.", failed=False))
+    graph.record(InvokeStarted(graph.invocations, ids(graph.inputs), {}))
+    graph.invocations += 1
+    for op in graph.ops:
+        if not all(map(_walk_into, graph.runtime.calls.get(op, {}).values())):
             return False
-    main.record(InvokeFinished(ids(main.outputs), {}))
+        graph.record(graph.report(op))
+        if first_unknown(op) and op is not graph.ops[-1]:
+            node = f"node {op.index}" + (f" of subgraph {graph.index}" if graph.index else "")
+            graph.record(Stopped(f"What follows {node} is planned only once that node has run.", failed=False))
+            return False
+    graph.record(InvokeFinished(ids(graph.outputs), {}))
     return True
+
+
+def _walk_into(call: Call) -> bool:
+    """With no values to decide by, go once through every subgraph that a node may call."""
+    if call.op.name == "CALL_ONCE" and call.callee.invocations:
+        return True
+    iteration = 0 if call.op.name == "WHILE" else None
+    call.caller.record(Calling(call.op.index, call.callee.index, call.purpose, iteration))
+    with call.caller.recorder.deeper():
+        call.callee.allocate_tensors()
+        return _walk(call.callee)

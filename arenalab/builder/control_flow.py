@@ -151,7 +151,9 @@ class ControlFlow(Core):
     ) -> Any:
         name = name or f"{op.lower()}{len(self.nodes)}"
         outputs = [_computed(spec, name if len(results) == 1 else f"{name}:{i}") for i, spec in enumerate(results)]
-        return self._add(Node(op, (), (), options_for(op, options, len(inputs))), inputs, outputs)
+        added = self._add(Node(op, (), (), options_for(op, options, len(inputs))), inputs, outputs)
+        self._guessed.update(self._tensors[i] for i in self.nodes[-1].outputs if self.specs[i].shape_signature)
+        return added
 
     def _setup(self) -> Any:
         return next((graph for graph in self.subgraphs[1:] if graph.name == _SETUP and not graph.signature_key), None)

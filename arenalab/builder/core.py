@@ -61,6 +61,7 @@ class Core:
         self.signature_key: str | None = None
         self.description = ""
         self.metadata: dict[str, bytes] = {}
+        self._guessed: set[Tensor] = set()  # those whose true shapes only a run will tell
         self._tensors: list[Tensor] = []  # as Prepare left them, so that a folded shape can size a later output
 
     def input(
@@ -169,7 +170,7 @@ class Core:
         operands = tuple(OPTIONAL if handle is None else handle.index for handle in inputs)
         node = replace(node, inputs=operands, outputs=tuple(handle.index for handle in results))
         if node.op not in NEED_A_RUNTIME:
-            for index, spec in inferred(node, len(self.nodes), self._tensors, shapes_stated).items():
+            for index, spec in inferred(node, len(self.nodes), self._tensors, shapes_stated, self._guessed).items():
                 self.specs[index] = spec
         self.nodes.append(node)
         return results[0] if len(results) == 1 else tuple(results)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from arenalab.errors import KernelError
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import OPTIONAL, Kind, Node, TensorSpec
 from arenalab.kernels import calls
@@ -18,16 +19,24 @@ _TRIAL_VALUES = (1, 2, 0)
 _TRIAL_BYTES = 2**24  # larger operands are not worth allocating just to learn a shape
 
 
-def inferred(node: Node, number: int, tensors: list[Tensor], shapes_stated: bool) -> dict[int, TensorSpec]:
-    """Prepare the node on `tensors`, and return its outputs' specs by index."""
+def inferred(
+    node: Node, number: int, tensors: list[Tensor], shapes_stated: bool, guessed: set[Tensor]
+) -> dict[int, TensorSpec]:
+    """Prepare the node on `tensors`, and return its outputs' specs by index. Adds to `guessed` if it has to guess."""
     op, count = Op(0, number, node, tensors, _SETTINGS), len(tensors)
     try:
         with np.errstate(all="ignore"):
             calls.prepare(op, find_kernel(node.op, "lite"))
+    except KernelError:
+        if guessed.isdisjoint(op.inputs):  # otherwise the guess may be what is wrong
+            raise
     finally:
         del tensors[count:]  # the kernel's temporaries
     specs = {output.id.index: replace(output.spec, shape=output.shape) for output in op.outputs}
-    if not shapes_stated and (op.awaits_shape or any(output.kind is Kind.DYNAMIC for output in op.outputs)):
+    is_dynamic = op.awaits_shape or any(output.kind is Kind.DYNAMIC for output in op.outputs)
+    if is_dynamic or not guessed.isdisjoint(op.inputs):
+        guessed.update(op.outputs)
+    if is_dynamic and not shapes_stated:
         for output, seen in zip(op.outputs, _shapes_seen(op, tensors), strict=True):
             specs[output.id.index] = spec = covering(output.spec, seen, all_vary=len(set(seen)) == 1)
             output.shape, output.bytes = spec.shape, spec.bytes

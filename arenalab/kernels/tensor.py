@@ -110,7 +110,7 @@ class Tensor:
         self.offset, self.data = offset, None
         if self.bytes != byte_size(self.type, self.shape) and self.type not in UNSIZED:
             return  # it has a size but awaits its shape
-        if buffer is not None and self.type not in (*UNSIZED, "int4"):
+        if buffer is not None and self.dtype != object and self.bytes == self.size * self.dtype.itemsize:
             self.data = np.ndarray(self.shape, self.dtype, buffer.data, offset or 0)
         elif buffer is not None:  # NumPy cannot view these in place
             self.data = np.zeros(self.shape, self.dtype)

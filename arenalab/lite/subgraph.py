@@ -179,6 +179,9 @@ class Subgraph:
     def release_non_persistent_memory(self) -> None:
         self.planner.release_non_persistent_memory()
 
+    def tensors_read(self) -> set[Tensor]:
+        return {*self.outputs, *self.kept, *(tensor for op in self.ops for tensor in op.inputs)}
+
     def report(self, op: Op) -> Invoked:
         written = op.outputs + [tensor for tensor in op.inputs if tensor.spec.is_variable]
         resized = tuple(tensor.sized() for tensor in op.outputs if tensor.kind is Kind.DYNAMIC or op.awaits_shape)
