@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from arenalab.analysis.plan import FORMAT_VERSION, Plan
+from arenalab.analysis.sanitizer import find_faults
 from arenalab.graph.model import Kind
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.resource_variables import slots_needed
 from arenalab.packing.problem import round_up
-from arenalab.trace.micro_events import ArenaCreated, OfflinePlanRead, TailAllocated, Warned
+from arenalab.trace.micro_events import ArenaCreated, OfflinePlanRead, Overlapping, TailAllocated, Warned
 
 
 class TailItem(NamedTuple):
@@ -71,9 +72,16 @@ class MicroPlan(Plan):
         """How many offsets the model's offline plan fixes, if it has one."""
         return next((event for _, event in self.trace.events(OfflinePlanRead)), None)
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
-        return [event.text for _, event in self.trace.events(Warned)]
+        """An overlap in an offline plan is left out if it is sound, and otherwise told by the harm that it does."""
+        texts = []
+        for _, event in self.trace.events(Warned):
+            if not isinstance(event, Overlapping):
+                texts.append(event.text)
+            elif faults := find_faults(self.trace):
+                texts.append(f"The offline plan overlaps live tensors, which Micro does not check. {faults[0].text}")
+        return texts
 
     @property
     def is_lower_bound(self) -> bool:

@@ -8,7 +8,7 @@ The caller owns the tensors. Whatever the kernel asks for comes from the tail of
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -187,6 +187,8 @@ class _Owned(Tensor):
     def make_dynamic(self) -> None:
         """It is outside the arena already."""
 
+    make_folded = make_dynamic
+
 
 class _StagedOp(Op):
     """Init may ask for persistent memory, Prepare for scratch as well, and Invoke for nothing."""
@@ -249,4 +251,16 @@ def _one_node(
     indices = {number: index for index, number in enumerate(operands)}
     reads = tuple(indices.get(number, OPTIONAL) for number in range(len(inputs)))
     node = Node(kernel.op, reads, tuple(range(len(operands), len(specs))), options, is_custom=kernel.op not in BUILTINS)
+    if kernel.is_builtin and shape is None:
+        specs = _with_output_shapes(kernel, node, specs)
     return Model(kernel.op, (SubgraphSpec("main", tuple(specs), (node,), tuple(indices.values()), node.outputs),))
+
+
+def _with_output_shapes(kernel: Kernel, node: Node, specs: list[TensorSpec]) -> list[TensorSpec]:
+    """Some of Micro's kernels trust the shape that a converter stored, so work it out as a converter would."""
+    unfixed = [replace(spec, shape=()) if index in node.outputs else spec for index, spec in enumerate(specs)]
+    tensors: list[Tensor] = [_Owned(TensorId(0, index), spec) for index, spec in enumerate(unfixed)]
+    with suppress(KernelError), np.errstate(all="ignore"):  # init_and_prepare will report it
+        if not calls.prepare(Op(0, 0, node, tensors, Settings(kernels="reference")), kernel).assumed:
+            return [replace(spec, shape=tensors[index].shape) for index, spec in enumerate(specs)]
+    return specs

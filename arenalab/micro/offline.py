@@ -13,7 +13,7 @@ from arenalab.graph.model import Model, TensorId
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.planners import HeadBuffer
 from arenalab.packing.problem import Buffer, collisions
-from arenalab.trace.micro_events import Warned
+from arenalab.trace.micro_events import Overlapping, Warned
 from arenalab.wording import listing, short_name
 
 METADATA_NAME = "OfflineMemoryAllocation"
@@ -46,6 +46,8 @@ def encode_offline_plan(model: Model, offsets: Mapping[TensorId, int]) -> bytes:
 
 def doubts(model: Model, buffers: list[HeadBuffer], offsets: Mapping[TensorId, int]) -> Iterator[Warned]:
     """What is wrong with an offline plan that Micro accepts without a word."""
+    if not offsets:
+        return
     specs = {id: model.subgraphs[id.subgraph].tensors[id.index] for id in offsets}
     names = {id: short_name(spec.name) or f"tensor {id.index}" for id, spec in specs.items()}
     fixed = [buffer for buffer in buffers if buffer.tensor in offsets and buffer.last >= 0]
@@ -53,8 +55,9 @@ def doubts(model: Model, buffers: list[HeadBuffer], offsets: Mapping[TensorId, i
     overlaps = collisions(boxes, {i: offsets[buffer.tensor] for i, buffer in enumerate(fixed)})
     if pairs := [(fixed[a.id].tensor, fixed[b.id].tensor) for a, b in overlaps]:
         who = listing(f"{names[a]} with {names[b]}" for a, b in pairs)
-        text = f"The offline plan overlaps tensors that are alive together: {who}. Micro does not check this"
-        yield Warned(f"{text}, and its results are wrong unless the kernels work in place.", tensor=pairs[0][1])
+        text = f"The offline plan overlaps tensors that are alive together: {who}."
+        harm = "Micro does not check this, and goes wrong unless those kernels can work in place."
+        yield Overlapping(f"{text} {harm} `arenalab check --runtime micro` tells.", tensor=pairs[0][1])
     if unaligned := [buffer.tensor for buffer in fixed if offsets[buffer.tensor] % ALIGNMENT]:
         who = listing(f"{names[id]} at {offsets[id]:,}" for id in unaligned)
         text = f"The offline plan has offsets that are not multiples of {ALIGNMENT}: {who}."
@@ -62,6 +65,14 @@ def doubts(model: Model, buffers: list[HeadBuffer], offsets: Mapping[TensorId, i
     if variables := [buffer.tensor for buffer in fixed if specs[buffer.tensor].is_variable]:
         text = f"The offline plan moves variables into the head: {listing(names[id] for id in variables)}."
         yield Warned(f"{text} Micro frees them after their last use, so state can be lost.", tensor=variables[0])
+    for id in _all_tensors(model):  # for a variable in any subgraph, Micro looks up the offset of the main one's tensor
+        is_variable = model.subgraphs[id.subgraph].tensors[id.index].is_variable
+        if is_variable and id not in offsets and TensorId(0, id.index) in offsets:
+            yield Warned(
+                f"Micro gives variable {id.index} of subgraph {id.subgraph} no memory, because the offline plan fixes "
+                f"tensor {id.index} of the main subgraph. Leave that tensor to the planner.",
+                tensor=id,
+            )
 
 
 def _all_tensors(model: Model) -> list[TensorId]:

@@ -100,7 +100,7 @@ class ResourceVariables:
 
 def key_of(handle: Node) -> tuple[str | None, str]:
     """The container and the name in a VAR_HANDLE node."""
-    return handle.options.get("container") or None, handle.options.get("shared_name") or ""
+    return handle.options.get("container"), handle.options.get("shared_name") or ""
 
 
 def slots_needed(model: Model) -> int:

@@ -1,6 +1,6 @@
 """AllocateTensors on Micro: every request for memory, in order. Upstream: MicroAllocator.
 
-It happens once. Afterwards nothing is resized, moved or freed, so a model that allocates will always run.
+It happens once. Afterwards nothing is resized, moved or freed, so a model that allocates never runs out of memory.
 """
 
 from contextlib import suppress

@@ -93,6 +93,11 @@ class Warned(Event):
     uncounted: bool = False  # the arena's size is then a lower bound
 
 
+@dataclass(frozen=True)
+class Overlapping(Warned):
+    """An offline plan lays live tensors on each other. Whether that does harm is the sanitizer's question."""
+
+
 # Prepare
 
 
