@@ -34,8 +34,8 @@ class Layout:
         """For each column."""
         changes = [0] * (len(self.columns) + 1)
         for block in self.blocks:
-            if block.first >= 0:  # Micro also plans tensors that it never reaches
-                changes[block.first] += block.bytes
+            if block.last >= 0:  # on Micro, -1 marks a tensor that is never reached, or never written
+                changes[max(block.first, 0)] += block.bytes
                 changes[block.last + 1] -= block.bytes
         return list(accumulate(changes[:-1]))
 

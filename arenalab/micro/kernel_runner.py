@@ -170,14 +170,10 @@ class _Owned(Tensor):
 
     def __init__(self, id: TensorId, spec: TensorSpec) -> None:
         super().__init__(id, spec)
-        self.kind = Kind.CUSTOM
+        self.kind = Kind.CONSTANT if spec.data is not None and self.type in ("int32", "int64") else Kind.CUSTOM
         self.data = np.zeros(self.shape, self.dtype)
         if spec.data is not None:
             self.data = decode(spec.data, self.type, self.shape).copy()
-
-    @property
-    def is_constant(self) -> bool:
-        return self.spec.data is not None and self.type in ("int32", "int64")
 
     def resize(self, shape: Iterable[int]) -> None:
         shape = tuple(map(int, shape))

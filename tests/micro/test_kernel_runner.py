@@ -43,6 +43,7 @@ def test_it_computes_what_the_interpreter_does(op):
     runner = KernelRunner(op, [operand(index) for index in node.inputs], **node.options, **output)
     for got, wanted in zip(runner.run(), run_ours(content, [arrays])[0], strict=True):
         np.testing.assert_array_equal(got, wanted, strict=True)
+    assert arenalab.check(runner.trace).faults == []
 
 
 def test_a_users_kernel_keeps_state_and_can_be_stepped():

@@ -237,6 +237,7 @@ def test_an_offline_offset_moves_a_variable_to_the_head():
     assert plan(g).state.tensors[0, 1].kind is Kind.PERSISTENT
     found = plan(fix(g, state=0))
     assert lives(found)["state"] == (-1, 1)
+    assert found.floor_bytes == 48
     assert "state can be lost" in found.warnings[0]
 
 
