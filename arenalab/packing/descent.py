@@ -29,6 +29,7 @@ class Task(NamedTuple):
     priority: np.ndarray  # the highest is tried first
     trouble: np.ndarray  # per section: grows each time that the section overflows
     rule: int
+    snugness: float  # the priority gained for each way in which a buffer fits the skyline
 
 
 class Path(NamedTuple):
@@ -177,9 +178,21 @@ def choose_section(task: Task, survey: Survey) -> int:
 def choose_buffer(task: Task, survey: Survey, island: np.ndarray, section: int) -> int:
     best, best_priority = NONE, -np.inf
     for b in island:
-        if survey.ready[b] and task.first[b] <= section < task.end[b] and task.priority[b] > best_priority:
-            best, best_priority = b, task.priority[b]
+        if survey.ready[b] and task.first[b] <= section < task.end[b]:
+            priority = task.priority[b] + task.snugness * count_fits(task, survey, b)
+            if priority > best_priority:
+                best, best_priority = b, priority
     return best
+
+
+def count_fits(task: Task, survey: Survey, b: int) -> int:
+    """On each side, one for touching the valley's wall and one for ending level with it: both keep the skyline flat."""
+    fits = 0
+    for s in (task.first[b] - 1, task.end[b]):
+        wall = survey.level[s] if 0 <= s < len(survey.level) else UNREACHABLE
+        if wall > survey.lowest[b]:
+            fits += 2 if wall == survey.lowest[b] + task.size[b] else 1
+    return fits
 
 
 def lay(task: Task, path: Path, depth: int, island: np.ndarray, chosen: int) -> None:

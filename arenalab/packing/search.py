@@ -17,6 +17,7 @@ from arenalab.packing.record import Record
 MOST_BUFFERS = 4000  # in one part, whose path takes 9 bytes times the square of this
 SPARE_STEPS = 300  # what the shortest attempt may spend on mistakes
 NOISE = 0.25  # the spread of the random factor on priorities, as a logarithm
+SNUGNESS = (0.5, 2.0)  # how much a good fit with the skyline counts beside a buffer's priority
 MEMORY = 0.6  # how much of a section's trouble carries over to the next attempt
 
 
@@ -45,8 +46,8 @@ class Part:
     def task(self, target: int, random: np.random.Generator) -> Task:
         ceiling = (target - self.size) // self.grain * self.grain + self.padded
         self.trouble = 1 + (self.trouble - 1) * MEMORY
-        rule = int(random.choice(RULES))
-        return Task(self.first, self.end, self.padded, ceiling, self.priority(random), self.trouble, rule)
+        rule, snugness = int(random.choice(RULES)), float(random.choice(SNUGNESS))
+        return Task(self.first, self.end, self.padded, ceiling, self.priority(random), self.trouble, rule, snugness)
 
     def priority(self, random: np.random.Generator) -> np.ndarray:
         """Awkward buffers first: the longest lived, the largest in area or the largest, a little shuffled."""
