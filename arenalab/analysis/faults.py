@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from arenalab.analysis.audit import Audit
 from arenalab.analysis.shadow import Hazard, Place, Write
 from arenalab.graph.model import TensorId
+from arenalab.micro.offline import METADATA_NAME
 from arenalab.trace.events import LifeChosen, Moved, Placed, Shared
 from arenalab.trace.trace import Trace
 from arenalab.wording import capitalized
@@ -66,7 +67,7 @@ def symptom(trace: Trace, hazard: Hazard) -> str:
     if hazard.kind == "overlap":
         return f"{reader} writes {other} over {name} while still using it."
     if hazard.kind == "state lost":
-        return f"The state in {name} is lost before the next invocation: {culprit} overwrites it with {other}."
+        return f"The value of {name} is lost before the next invocation: {culprit} overwrites it with {other}."
     return f"{reader} reads {name} after {culprit} has overwritten it with {other}."
 
 
@@ -82,6 +83,8 @@ class _Explainer:
         origin = hazard.wanted.tensor if hazard.wanted else hazard.tensor
         if writer is None or writer.place is None:
             cause = self.unwritten(hazard)
+        elif self.is_variable(hazard.tensor):
+            cause = self.variable(hazard)
         elif writer.place.holder == hazard.place.holder and writer.tensor in self.shares:
             cause = self.share(hazard, writer, origin)
         else:
@@ -147,13 +150,11 @@ class _Explainer:
             who, cure = "You", f"Move {name} clear of {other}, or leave it to the planner."
         elif how == "offline":
             who = "The model's offline plan"
-            cure = f"In the OfflineMemoryAllocation metadata, give {name} an offset clear of {other}, or -1."
+            cure = f"In the {METADATA_NAME} metadata, give {name} an offset clear of {other}, or -1."
         elif how == "chosen":
             who, cure = "Your planner", "Give two buffers the same bytes only if their lives do not meet."
         else:
             who, cure = "The planner", f"Add {self.labels[hazard.tensor]} to the outputs of its graph."
-        if variable := self.variable(hazard.tensor):
-            cure = f"Give the variable {variable} the offline offset -1, which keeps it in the tail."
         text = f"{who} put {name} at offset {blamed.offset:,}, so it and {other} both hold {both}."
         return _Cause(blamed.decided, text, cure)
 
@@ -161,6 +162,15 @@ class _Explainer:
         """A move by hand comes first; otherwise the later placement is the one that should have given way."""
         return isinstance(self.trace.steps[place.decided].event, Moved), place.decided
 
-    def variable(self, id: TensorId) -> str | None:
+    def variable(self, hazard: Hazard) -> _Cause:
+        """Only an offline plan puts a variable among bytes that are reused."""
+        name = self.labels[hazard.tensor]
+        return _Cause(
+            hazard.place.decided,
+            f"The model's offline plan put {name} in the head, where Micro frees it after its last use.",
+            f"In the {METADATA_NAME} metadata, give {name} the offset -1, which keeps it in the tail.",
+        )
+
+    def is_variable(self, id: TensorId) -> bool:
         specs = self.trace.model.subgraphs[id.subgraph].tensors
-        return self.labels[id] if id.index < len(specs) and specs[id.index].is_variable else None
+        return id.index < len(specs) and specs[id.index].is_variable
