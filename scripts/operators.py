@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import arenalab.lite.runtime  # noqa: F401  (it registers the control-flow kernels)
 from arenalab.files import write_atomically
 from arenalab.graph.elements import DTYPES
 from arenalab.graph.schema import OPERATORS
