@@ -89,19 +89,20 @@ class Audit:
         self._finish(subgraph, depth, _ids(subgraph, graph.outputs))
 
     def _start(self, subgraph: int, depth: int, inputs: Sequence[TensorId]) -> None:
-        spoiled_by = None
+        self._write_all([id for id in self._variables[subgraph] if id not in self.latest], None)
+        written = self._write_all(dict.fromkeys(inputs), None)
         if call := self._calls.get(depth - 1):
             self._enter(call, subgraph)
-            spoiled_by = call.spoiled_by
-        self._write_all([id for id in self._variables[subgraph] if id not in self.latest], None)
-        self._write_all(dict.fromkeys(inputs), None, spoiled_by)
+            for write in written:
+                write.spoiled_by = call.spoiled_by
 
     def _enter(self, call: _Call, callee: int) -> None:
+        """The operands are copied one by one, so they must still be whole once all the copies are written."""
         node = self.trace.model.subgraphs[call.subgraph].nodes[call.node]
-        if not call.entered:
-            call.spoiled_by = self._read_all(_ids(call.subgraph, node.inputs), call.node)
-            if node.op == "WHILE":  # its outputs carry the loop's values from one turn to the next
-                self._write_all(_ids(call.subgraph, node.outputs), call.node)
+        if node.op == "WHILE" and not call.entered:  # its outputs carry the loop's values from one turn to the next
+            self._write_all(_ids(call.subgraph, node.outputs), call.node)
+        if callee not in call.entered:
+            call.spoiled_by = self._read_all(_ids(call.subgraph, node.inputs), call.node) or call.spoiled_by
         call.entered.add(callee)
         self._followed.add((call.subgraph, call.node, callee))
 

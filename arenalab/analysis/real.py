@@ -22,6 +22,7 @@ from arenalab.analysis.inputs import Inputs, arrays_for
 from arenalab.analysis.plan import Plan, plan
 from arenalab.analysis.real_child import Request, run_lite, run_micro, tensor_values
 from arenalab.errors import KernelError, UsageError
+from arenalab.graph.elements import UNSIZED
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.model import Kind, Model, TensorId
 from arenalab.graph.writer import write
@@ -36,6 +37,7 @@ from arenalab.wording import count, listing, printable, size
 FORMAT_VERSION = 1  # of `to_dict`
 TOLERANCE = 1e-4  # for floats, times the tensor's largest value: sums in another order round differently
 REFUSAL_WIDTH = 300  # LiteRT repeats its complaint for every tensor
+HANDLES = ("resource", "variant")  # types whose values mean nothing outside their own runtime
 PACKAGES = {"lite": "ai-edge-litert", "micro": "tflite-micro"}
 REAL_OPTIONS = {
     "lite": ("runtime", "kernels", "num_threads", "resize", "preserve_all_tensors", "order"),
@@ -83,6 +85,7 @@ def compare_with_real(model: ModelLike, inputs: Inputs = None, seconds: float = 
     settings = _checked(options, seconds)
     ours, arrays = _plan_for_inputs(load(model), inputs, options)
     model = ours.trace.model
+    types = [spec.type for spec in model.main.tensors]
     roomy = round_up(4 * (ours.arena_bytes + ours.persistent_bytes) + 2**20, 16)
     request = Request(
         content=model.content or write(model),
@@ -92,7 +95,8 @@ def compare_with_real(model: ModelLike, inputs: Inputs = None, seconds: float = 
         num_threads=settings.num_threads,
         preserve_all_tensors=settings.preserve_all_tensors,
         arena_size=settings.arena_size or roomy,
-        results=[index for node in model.main.nodes for index in node.outputs],
+        results=[index for node in model.main.nodes for index in node.outputs if types[index] not in HANDLES],
+        unviewable=[index for index, type in enumerate(types) if type in UNSIZED],
         outputs=len(model.main.outputs),
     )
     real, trouble = _ask_child(request, seconds)
@@ -152,7 +156,9 @@ def _ask_child(request: Request, seconds: float) -> tuple[dict[str, Any], str]:
         stages = [folder / stage for stage in ("offsets", "values", "head", "outputs", "refusal")]
         found = {path.name: pickle.loads(path.read_bytes()) for path in stages if path.exists()}
     if "refusal" in found:
-        trouble = f"The real runtime refused: {printable(shorten(found['refusal'], REFUSAL_WIDTH, placeholder=' …'))}"
+        details = printed.decode(errors="replace") if request.runtime == "micro" else ""  # it raises none of them
+        reason = shorten(f"{found['refusal'].strip('. ')}. {details}", REFUSAL_WIDTH, placeholder=" …")
+        trouble = f"The real runtime refused: {printable(reason)}"
     if "head" in found:
         found["head"] = int(re.findall(rb"Arena allocation head (\d+) bytes", printed)[-1])
     return found, trouble

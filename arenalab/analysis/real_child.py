@@ -24,7 +24,8 @@ class Request(NamedTuple):
     num_threads: int
     preserve_all_tensors: bool
     arena_size: int
-    results: list[int]  # every tensor that a node writes
+    results: list[int]  # the tensors whose values are wanted
+    unviewable: list[int]  # those whose address LiteRT crashes on being asked for
     outputs: int  # how many
 
 
@@ -58,14 +59,14 @@ def tensor_values(interpreter: Any, indices: list[int]) -> dict[int, np.ndarray]
     return values
 
 
-def _addresses(interpreter: Any) -> dict[int, tuple[int, int]]:
+def _addresses(interpreter: Any, unviewable: list[int]) -> dict[int, tuple[int, int]]:
     """Address and bytes by tensor. LiteRT does not tell them for a scalar, a string or an empty tensor."""
     found = {}
-    for detail in interpreter.get_tensor_details():
+    for index in {detail["index"] for detail in interpreter.get_tensor_details()}.difference(unviewable):
         with suppress(ValueError):
-            view = interpreter.tensor(detail["index"])()
-            if view.ndim and view.size and view.dtype.kind not in "OS":
-                found[detail["index"]] = (view.ctypes.data, view.nbytes)
+            view = interpreter.tensor(index)()
+            if view.ndim and view.size:
+                found[index] = (view.ctypes.data, view.nbytes)
     return found
 
 
@@ -84,7 +85,8 @@ def _lite(request: Request) -> Iterator[tuple[str, Any]]:
             experimental_preserve_all_tensors=preserve,
         )
 
-    yield "offsets", _addresses(allocate(real(request.kernels, request.preserve_all_tensors), request.inputs))
+    planned = allocate(real(request.kernels, request.preserve_all_tensors), request.inputs)
+    yield "offsets", _addresses(planned, request.unviewable)
     run_lite(preserved := real("reference", preserve=True), request.inputs)
     yield "values", tensor_values(preserved, request.results)
     yield "outputs", run_lite(real("reference", request.preserve_all_tensors), request.inputs)

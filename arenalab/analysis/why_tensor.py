@@ -173,7 +173,9 @@ class TensorQuestions:
         reader = self.trace.node_label(id.subgraph, self.decisions.last_reader[via])
         if last == NEVER:
             return f"{subject} is last read by {reader}, but is kept to the end.", step
-        return f"{subject} lives until {reader} has read it{'' if via == holder else f' as {self.labels[via]}'}.", step
+        if via != holder:
+            return f"{subject} keeps its bytes until {reader} has read them as {self.labels[via]}.", step
+        return f"{subject} lives until {reader} has read it.", step
 
     def _unread(self, id: TensorId) -> str:
         if not self.on_micro:

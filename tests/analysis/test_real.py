@@ -51,6 +51,12 @@ def test_the_first_difference_is_named(wrong_abs):
     assert "spare@1" in offsets.text and "b from node 1 (ABS): by up to 32" in values.text
 
 
+@needs_litert
+@pytest.mark.parametrize("example", ["counter", "dynamic"])
+def test_tensors_outside_the_arena(example):
+    assert arenalab.compare_with_real(arenalab.example(example)).agrees
+
+
 @needs_micro
 def test_micro_agrees():
     result = arenalab.compare_with_real(stateful(), runtime="micro")

@@ -62,7 +62,7 @@ def test_why_alive(runtime):
 def test_an_alias_keeps_its_root_alive():
     g = arenalab.Graph()
     g.output(g.neg(g.reshape(g.neg(g.input("x", X.shape), name="a"), [16], name="b")))
-    assert arenalab.why(g).alive("a").text == "a lives until node 2 (NEG) has read it as b."
+    assert arenalab.why(g).alive("a").text == "a keeps its bytes until node 2 (NEG) has read them as b."
 
 
 @both_runtimes
