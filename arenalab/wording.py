@@ -39,6 +39,8 @@ def short_name(name: str) -> str:
     first_fused = next(filter(None, name.split(";")), name)
     parts = [re.sub(r"^(\w+\.)+(?=\w)", "", part) for part in first_fused.split("/") if part]
     short = "/".join(parts[-2:]) or name
+    if len(short) > NAME_WIDTH and len(parts) > 1:  # the layer's name tells more than that of its last operation
+        short = parts[-1] if re.search(r"_\d+$", parts[-1]) else parts[-2]
     return short if len(short) <= NAME_WIDTH else f"{short[: NAME_WIDTH - 10]}…{short[-9:]}"
 
 

@@ -52,9 +52,13 @@ class Context:
 
 def narrate(trace: Trace) -> Iterator[tuple[Step, State, str]]:
     """Every step with the state after it and its sentence."""
-    import_module("arenalab.analysis.micro_sentences")  # it registers Micro's own events
     for _, step, state in trace.replay():
         yield step, state, sentence(step.event, Context(trace, step, state))
+
+
+def sentence_at(trace: Trace, number: int) -> str:
+    step = trace.steps[number]
+    return sentence(step.event, Context(trace, step, trace.state(number)))
 
 
 @singledispatch
@@ -67,6 +71,12 @@ def _(event: e.Started, c: Context) -> str:
     what = f"Subgraph {c.step.subgraph} is allocated" if c.step.subgraph else "AllocateTensors begins"
     again = f", forgetting {count(len(event.cleared), 'offset')}" if event.cleared else ""
     return f"{what}{again}. First, each of its {count(event.nodes, 'node')} works out the size of its output."
+
+
+@sentence.register
+def _(event: e.Borrowed, c: Context) -> str:
+    home = f"the bytes of the caller's {c.name(event.lender)}" if event.lender else "a buffer that you supply"
+    return f"{c.name(event.tensor)} uses {home}, so it takes no room in this arena."
 
 
 @sentence.register
@@ -186,7 +196,7 @@ def _(event: e.Recounted, c: Context) -> str:
 def _(event: e.Born, c: Context) -> str:
     name = c.sized(event.tensor)
     if event.role != "result":
-        return f"{name} is born at node 0: as {'an' if event.role == 'input' else 'a'} {event.role}, it is there from the start."
+        return f"{name} is born at node 0, since every {event.role} is there from the start."
     root = c.tensor(event.tensor).root
     where = f", in the bytes of {c.name(root)}" if root else ""
     unread = "" if root or c.tensor(event.tensor).refs else " Nothing reads it, so it will never die."
@@ -371,3 +381,6 @@ def _(event: e.MemoryAcquired, c: Context) -> str:
 @sentence.register
 def _(event: e.Stopped, c: Context) -> str:
     return event.reason
+
+
+import_module("arenalab.analysis.micro_sentences")  # it builds on the above, and adds Micro's own events

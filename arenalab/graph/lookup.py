@@ -28,7 +28,8 @@ def find_tensor(model: Model, wanted: TensorLike) -> TensorId:
     subgraph, index = (int(number or 0) for number in pair)
     if not 0 <= subgraph < len(model.subgraphs):
         raise UsageError(f"There is no subgraph {subgraph}: choose from 0 to {len(model.subgraphs) - 1}.")
-    if not 0 <= index < (count := len(model.subgraphs[subgraph].tensors)):
+    count = len(model.subgraphs[subgraph].tensors)
+    if not 0 <= index < count:
         raise UsageError(f"There is no tensor {index}: choose from 0 to {count - 1}.")
     return TensorId(subgraph, index)
 
@@ -41,8 +42,9 @@ def labels(model: Model) -> dict[TensorId, str]:
         for index, tensor in enumerate(graph.tensors):
             holders.setdefault(short_name(tensor.name), []).append(index)
         for name, indices in holders.items():
+            seen = [index for index in indices if graph.tensors[index].data is None] or indices  # weights give way
             for index in indices:
-                found[TensorId(number, index)] = name if name and len(indices) == 1 else f"{name or 'tensor'}#{index}"
+                found[TensorId(number, index)] = name if name and seen == [index] else f"{name or 'tensor'}#{index}"
     return found
 
 

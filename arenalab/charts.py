@@ -1,0 +1,6 @@
+"""Every Plotly figure, under one name: `arenalab.charts.layout(plan)`."""
+
+from arenalab.views.animations import animation, before_and_after
+from arenalab.views.figures import comparison, layout, live_bytes, planners
+
+__all__ = ["animation", "before_and_after", "comparison", "layout", "live_bytes", "planners"]

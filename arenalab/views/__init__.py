@@ -1,0 +1,1 @@
+"""The stepper, the charts and the exported page. They draw a trace and decide nothing."""

@@ -1,0 +1,20 @@
+"""The stepper's script and style, as the notebook and the exported page both get them."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+WEB = Path(__file__).parent / "web"
+
+
+@cache
+def script() -> str:
+    """All the modules as one, since a widget is sent a single text. So their top-level names must all differ."""
+    modules = sorted(WEB.glob("*.js"), key=lambda path: (path.name == "stepper.js", path.name))
+    text = "\n".join(path.read_text(encoding="utf-8") for path in modules)
+    return re.sub(r"(?m)^import .*\n|^export (?!default)", "", text)
+
+
+@cache
+def style() -> str:
+    return (WEB / "stepper.css").read_text(encoding="utf-8")

@@ -1,0 +1,43 @@
+"""Naming a place in a trace."""
+
+from numbers import Integral
+from typing import Any
+
+from arenalab.errors import UsageError
+from arenalab.trace.recorder import Step
+from arenalab.trace.trace import Trace
+from arenalab.views.drawing import phase_name
+
+Position = Any  # a step's number, a name, or anything with a `.step`
+
+
+def find_step(trace: Trace, position: Position) -> int:
+    """A negative number counts from the end, as in a list."""
+    position = getattr(position, "step", position)
+    if isinstance(position, Integral):
+        if not -len(trace) <= int(position) < len(trace):
+            raise UsageError(f"There is no step {position}: this trace has steps 0 to {len(trace) - 1}.")
+        return int(position) % len(trace)
+    named = {"planned": trace.allocated, "end": len(trace) - 1}
+    for number, step in enumerate(trace.steps):
+        named.setdefault(phase_name(trace, step.phase), number)
+    for name, number in named.items():
+        if str(position).lower() == name.lower():
+            return number
+    raise UsageError(f"Cannot go to {position!r}. Give a step's number or one of {', '.join(named)}.")
+
+
+def same_moment(old: Trace, number: int, new: Trace) -> int:
+    """Where to stand in `new` so that a what-if does not lose the reader's place."""
+    if number in (0, len(old) - 1) and not (old.stopped and old.stopped.failed):
+        return min(number, 1) * (len(new) - 1)
+    here = _subject(old.steps[number])
+    same = [n for n, step in enumerate(new.steps) if _subject(step) == here]
+    if number == old.allocated or not same:
+        return new.allocated
+    earlier = sum(_subject(step) == here for step in old.steps[:number])
+    return same[min(earlier, len(same) - 1)]
+
+
+def _subject(step: Step) -> tuple[object, ...]:
+    return step.phase, step.subgraph, getattr(step.event, "node", None), getattr(step.event, "tensor", None)

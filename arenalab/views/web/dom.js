@@ -1,0 +1,50 @@
+// Making elements and writing figures. Text only ever enters the page as text nodes, so a model's names stay text.
+
+const SVG = "http://www.w3.org/2000/svg";
+
+/** h("button.al-link", { title: "…", onclick }, "label") */
+export function h(selector, attributes = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const isSvg = tag === "svg" || tag === "path";
+  const element = isSvg ? document.createElementNS(SVG, tag) : document.createElement(tag || "div");
+  element.classList.add(...classes.filter(Boolean));
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
+  }
+  element.append(...present(children));
+  return element;
+}
+
+export function fill(element, ...children) {
+  const hadFocus = element.contains(document.activeElement) && element !== document.activeElement;
+  element.replaceChildren(...present(children));
+  if (hadFocus) element.closest(".al")?.focus({ preventScroll: true }); // or the keys would stop working
+}
+
+function present(children) {
+  return children.flat(3).filter((child) => child != null && child !== false);
+}
+
+export function button(label, title, onclick) {
+  return h("button", { type: "button", title, "aria-label": title, onclick }, label);
+}
+
+export function icon(path) {
+  return h("svg.al-icon", { viewBox: "0 0 16 16", "aria-hidden": "true" }, h("path", { d: path }));
+}
+
+export function stepLink(app, step, label = `step ${step}`) {
+  return step == null ? null : h("button.al-link", { type: "button", onclick: () => app.go(step) }, label);
+}
+
+export function pane(name, title, ...children) {
+  return h(`section.al-pane.al-${name}`, { "aria-label": name }, h("header", {}, title), ...children);
+}
+
+const GROUPED = new Intl.NumberFormat("en-US");
+export const grouped = (number) => GROUPED.format(number);
+export const bytesText = (count) => `${grouped(count)} B`;
+export const shapeText = (shape) => shape.join("×") || "scalar";
+export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+export const percent = (share) => `${(100 * share).toFixed(3)}%`;
