@@ -25,13 +25,17 @@ _HOMES = {
     "quantize": "lite.calibration",
     "record": "analysis.recording",
     "step": "views.stepper",
+    "to_html": "views.page",
+    "to_svg": "views.svg",
     "why": "analysis.why",
 }
-__all__ = ["limits"]
+__all__ = ["charts", "limits"]
 __all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
+    if name == "charts":
+        return import_module("arenalab.charts")
     if name not in _HOMES:
         raise AttributeError(f"module 'arenalab' has no attribute {name!r}")
     return getattr(import_module(f"arenalab.{_HOMES[name]}"), name)

@@ -1,4 +1,4 @@
-"""Sizes as people type them."""
+"""Sizes and shapes as people type them."""
 
 import re
 from fractions import Fraction
@@ -23,6 +23,14 @@ def parse_size(text: str) -> int:
     if total < 1 or (total % 1 and not any(factor and factor[2] for factor in factors)):
         raise UsageError(f"{text!r} is not a whole number of bytes, 1 or more. Add a unit, as in 96k.")
     return int(total)
+
+
+def parse_shape(text: str) -> list[int]:
+    """The whole numbers in `1x96x96x3`, `1×96×96×3`, `1,96,96,3` or `[1, 96, 96, 3]`."""
+    words = [word for word in re.split(r"[\s,xX×*()\[\]]+", text) if word]
+    if not all(word.isdecimal() and len(word) < _LONGEST for word in words):
+        raise UsageError(f"Cannot read {text.strip()[:_LONGEST]!r}. Give whole numbers, such as 1,96,96,3.")
+    return [int(word) for word in words]
 
 
 def _number(digits: str) -> Fraction:

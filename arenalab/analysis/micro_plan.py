@@ -22,6 +22,15 @@ class TailItem(NamedTuple):
 class MicroPlan(Plan):
     """`arena_bytes` is the head, which is what a planner decides. The figure for firmware is `smallest_arena_bytes`."""
 
+    def __repr__(self) -> str:
+        from arenalab.analysis.micro_report import report  # which reads plans
+
+        return report(self)
+
+    @property
+    def needed_bytes(self) -> int:
+        return self.smallest_arena_bytes
+
     @property
     def head_bytes(self) -> int:
         return self.arena_bytes

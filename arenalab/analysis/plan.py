@@ -37,6 +37,11 @@ def plan_of(trace: Trace) -> "Plan":
 class Plan:
     trace: Trace
 
+    def __repr__(self) -> str:
+        from arenalab.analysis.report import report  # which reads plans
+
+        return report(self)
+
     @cached_property
     def state(self) -> State:
         return self.trace.state(self.trace.allocated)
@@ -53,6 +58,11 @@ class Plan:
     @property
     def persistent_bytes(self) -> int:
         return self.state.arenas[0].persistent
+
+    @property
+    def needed_bytes(self) -> int:
+        """What a budget must cover: both arenas of every subgraph that has been planned."""
+        return sum(arena.high_water + arena.persistent for arena in self.state.arenas.values())
 
     @property
     def floor_bytes(self) -> int:

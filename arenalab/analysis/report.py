@@ -49,10 +49,10 @@ def floor_section(plan: Plan) -> str:
         return ""
     excess = plan.arena_bytes - plan.floor_bytes
     if excess < 0:
-        return f"The plan is {size(-excess)} below that floor, so live tensors overlap. `arenalab check` tells which."
+        return f"The plan is {size(-excess)} below that floor, so live tensors overlap. See `arenalab check`."
     if excess == 0:
         return "The plan is on that floor, so no other offsets would do better: to shrink it, change the graph."
-    return f"The plan is {size(excess)} ({excess / plan.floor_bytes:.1%}) above that floor, in gaps and alignment."
+    return f"The plan is {size(excess)} above that floor, in gaps and alignment."
 
 
 def notes(plan: Plan) -> list[str]:
@@ -73,8 +73,8 @@ def notes(plan: Plan) -> list[str]:
     for step in steps:
         if isinstance(step.event, PreparePaused) and step.subgraph == 0 and step.event.node < last:
             found.append(
-                f"{trace.labels[step.event.tensor]} is sized at run time, so the {count(last - step.event.node, 'node')}"
-                f" after node {step.event.node} are planned during Invoke, and the arena may grow."
+                f"{trace.labels[step.event.tensor]} is sized at run time, so "
+                f"the {count(last - step.event.node, 'node')} after node {step.event.node} are planned during Invoke."
             )
     if plan.arena_bytes > limits.committed_bytes:
         found.append(

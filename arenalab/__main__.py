@@ -1,0 +1,3 @@
+from arenalab.cli import main
+
+raise SystemExit(main())

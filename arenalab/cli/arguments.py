@@ -1,0 +1,130 @@
+"""The commands' flags, and how their values are read."""
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from typing import Any
+
+from arenalab import limits
+from arenalab.cli import commands
+from arenalab.errors import UsageError
+from arenalab.packing.planners import PLANNERS
+from arenalab.sizes import parse_shape, parse_size
+
+MODEL = "a .tflite file, a C array of one, or example:NAME"
+
+
+def parser() -> ArgumentParser:
+    top = ArgumentParser(
+        prog="arenalab",
+        description="How large a model's arena must be on LiteRT and TFLite Micro, and why.",
+        epilog="Exit status: 0 fine, 1 a finding (over budget, a fault, no packing found), 2 bad input or usage.",
+    )
+    subparsers = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Callable[..., Any], *groups: Callable[[ArgumentParser], None]) -> ArgumentParser:
+        added = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        added.set_defaults(run=run)
+        for add in groups:
+            add(added)
+        return added
+
+    lab = command(commands.lab)
+    lab.add_argument("model", nargs="?", help=MODEL)
+    lab.add_argument("--folder", default="arenalab-course", help="where your copy is kept (default: %(default)s)")
+    lab.add_argument("--jupyter", nargs="...", default=[], help="pass the remaining flags on to JupyterLab")
+
+    plan = command(commands.plan, _model, _settings, _json)
+    plan.add_argument("--csv", action="store_true", help="print a row for each tensor")
+    plan.add_argument("--budget", type=_bytes, metavar="SIZE", help="exit 1 if more is needed: 98304, 96k, 0x18000")
+
+    command(commands.check, _model, _settings, _json)
+    command(commands.export, _model, _settings, _output("PAGE.html", "or a name ending in .svg, .json or .csv"))
+
+    optimize = command(commands.optimize, _model, _json, _output("OUT.tflite", "the model with its plan"), _search(10))
+    _scratch(optimize)
+
+    pack = command(commands.pack, _output("OUT.csv", "the same rows with an offset column"), _search(30))
+    pack.add_argument("problem", help="a CSV file with the columns id, lower, upper and size")
+    pack.add_argument("--capacity", type=_bytes, metavar="SIZE", help="stop at this height (default: the lowest)")
+
+    command(commands.course, _output("FOLDER", "where the pages go"))
+    return top
+
+
+def _model(command: ArgumentParser) -> None:
+    command.add_argument("model", help=MODEL)
+    command.add_argument("--limit", type=_limit, action="append", default=[], metavar="NAME=N", help="raise a limit")
+
+
+def _json(command: ArgumentParser) -> None:
+    command.add_argument("--json", action="store_true", help="print JSON")
+
+
+def _output(name: str, help: str) -> Callable[[ArgumentParser], Any]:
+    return lambda command: command.add_argument("-o", "--output", required=True, metavar=name, help=help)
+
+
+def _search(seconds: int) -> Callable[[ArgumentParser], None]:
+    def add(command: ArgumentParser) -> None:
+        command.add_argument("--seconds", type=_seconds, default=seconds, help="time limit (default: %(default)s)")
+        command.add_argument("--overwrite", action="store_true", help="allow the output to be the input")
+
+    return add
+
+
+def _scratch(command: Any) -> None:
+    help = "Micro: a vendor kernel's scratch bytes; repeatable"
+    command.add_argument("--scratch", type=_node_bytes, action="append", metavar="NODE=SIZE", help=help)
+
+
+def _settings(command: ArgumentParser) -> None:
+    group = command.add_argument_group("how to plan")
+    add = group.add_argument
+    add("--runtime", choices=["lite", "micro"], help="default: lite")
+    add("--kernels", choices=["optimized", "reference"], help="whose temporaries (default: optimized)")
+    add("--threads", dest="num_threads", type=int, metavar="N", help="default: 1")
+    add("--resize", type=_resize, action="append", metavar="[INPUT=]SHAPE", help="such as 1x96x96x3; repeatable")
+    add("--sharing", choices=["litert", "safe", "none"], help="default: litert")
+    add("--preserve-all", dest="preserve_all_tensors", action="store_true", help="let no tensor die")
+    add("--planner", choices=list(PLANNERS), help="instead of the runtime's own")
+    add("--alignment", type=int, metavar="N", help="instead of 64 (Micro: 16)")
+    add("--arena-size", type=_bytes, metavar="SIZE", help="Micro: allocate in this many bytes")
+    add("--pointer-bits", type=int, choices=[64, 32], help="Micro: the target's pointer width (default: 64)")
+    _scratch(group)
+
+
+def _bytes(text: str) -> int:
+    try:
+        return parse_size(text)
+    except UsageError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+s?", text):
+        raise ArgumentTypeError(f"{text!r} is not a time. Give seconds, such as 10 or 0.5.")
+    return float(text.removesuffix("s"))
+
+
+def _resize(text: str) -> tuple[str | int | None, list[int]]:
+    name, _, shape = text.rpartition("=")
+    try:
+        return int(name) if name.isdecimal() else name or None, parse_shape(shape)
+    except UsageError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _node_bytes(text: str) -> tuple[int, int]:
+    node, _, amount = text.partition("=")
+    if not node.strip().isdecimal():
+        raise ArgumentTypeError(f"{text!r} does not start with a node's number. Write it like 3=4096.")
+    return int(node), _bytes(amount)
+
+
+def _limit(text: str) -> tuple[str, int]:
+    name, _, amount = text.partition("=")
+    known = [name for name, value in vars(limits).items() if isinstance(value, int)]
+    if name not in known:
+        raise ArgumentTypeError(f"there is no limit {name!r}. Write NAME=N with one of {', '.join(known)}.")
+    return name, _bytes(amount)

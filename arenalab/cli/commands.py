@@ -1,0 +1,133 @@
+"""What each command does. One returns True for a finding, and imports only what it needs."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import arenalab
+from arenalab.errors import UsageError
+from arenalab.graph.model import Model
+from arenalab.settings import Settings
+from arenalab.wording import count, printable, size
+
+
+def lab(arguments: Namespace) -> bool:
+    """Open JupyterLab on a copy of the course, or on a notebook that steps a model."""
+    from arenalab.course.workspace import open_lab
+
+    return open_lab(Path(arguments.folder), arguments.model, arguments.jupyter) != 0
+
+
+def plan(arguments: Namespace) -> bool:
+    """Report the arena's size, the peak node and what is alive there."""
+    model = _model(arguments)
+    found = arenalab.plan(model, **_options(arguments, model))
+    needed, budget = found.needed_bytes, arguments.budget
+    over = budget is not None and needed > budget
+    if arguments.json:
+        print(json.dumps(found.to_dict() | ({"budget_bytes": budget, "over_budget": over} if budget else {}), indent=1))
+    else:
+        print(found.to_csv() if arguments.csv else f"{found}\n", end="")
+    if budget is not None:
+        verdict = f"over it by {size(needed - budget)}" if over else f"within it, with {size(budget - needed)} to spare"
+        aside = sys.stderr if arguments.json or arguments.csv else sys.stdout
+        print(f"\nThe budget is {size(budget)}. At {size(needed)}, the arena is {verdict}.", file=aside)
+    return over
+
+
+def check(arguments: Namespace) -> bool:
+    """Find reads of overwritten or never-written bytes."""
+    model = _model(arguments)
+    report = arenalab.check(model, **_options(arguments, model))
+    _print(report, arguments)
+    return bool(report.faults)
+
+
+def export(arguments: Namespace) -> bool:
+    """Write the stepper as one page that works offline."""
+    model, output = _model(arguments), Path(arguments.output)
+    if output.exists() and Path(arguments.model).exists() and output.samefile(arguments.model):
+        raise UsageError(f"{output} is the model itself. Choose another file for the output.")
+    options, suffix = _options(arguments, model), output.suffix.lower()
+    if suffix == ".svg":
+        arenalab.to_svg(arenalab.plan(model, **options), output)
+    elif suffix in (".json", ".csv"):
+        found = arenalab.plan(model, **options)
+        (found.to_json if suffix == ".json" else found.to_csv)(output)
+    elif suffix in (".html", ".htm"):
+        arenalab.to_html(model, output, **options)
+    else:
+        raise UsageError(f"Cannot tell what to write to {output}. End its name in .html, .svg, .json or .csv.")
+    print(f"Wrote {printable(str(output))}.")
+    return False
+
+
+def optimize(arguments: Namespace) -> bool:
+    """Shrink TFLite Micro's arena with a plan stored in the model."""
+    source = _model(arguments) if arguments.model.startswith("example:") else arguments.model
+    options = {"seconds": arguments.seconds, "overwrite": arguments.overwrite, "scratch": dict(arguments.scratch or ())}
+    _print(arenalab.optimize(source, arguments.output, **options), arguments)
+    return False
+
+
+def pack(arguments: Namespace) -> bool:
+    """Pack the buffers of a CSV file in minimalloc's format."""
+    from arenalab.packing.command import pack_file
+
+    with _status_line() as show:
+        packing = pack_file(
+            arguments.problem,
+            arguments.output,
+            arguments.capacity,
+            arguments.seconds,
+            lambda best: show(f"height {size(best.height)}, lower bound {size(best.lower_bound)}"),
+            overwrite_input=arguments.overwrite,
+        )
+    missed = arguments.capacity is not None and packing.height > arguments.capacity
+    bound = "which is proven best" if packing.proven else f"and none can be below {size(packing.lower_bound)}"
+    print(f"The best plan found for {count(len(packing.offsets), 'buffer')} takes {size(packing.height)}, {bound}.")
+    outcome = f"That is over the capacity of {size(arguments.capacity)}, so nothing was written." if missed else ""
+    print(*filter(None, [packing.note, outcome or f"Wrote {printable(arguments.output)}."]), sep="\n")
+    return missed
+
+
+def course(arguments: Namespace) -> bool:
+    """Write the course as static pages with working steppers."""
+    from arenalab.course.pages import export_course
+
+    print(f"Open {export_course(Path(arguments.output))} in a browser.")
+    return False
+
+
+def _model(arguments: Namespace) -> Model:
+    name = arguments.model.removeprefix("example:")
+    return arenalab.load(name if name == arguments.model else arenalab.example(name))
+
+
+def _options(arguments: Namespace, model: Model) -> dict[str, Any]:
+    given = {entry.name: getattr(arguments, entry.name, None) for entry in fields(Settings)}
+    options = {
+        name: dict(value) if isinstance(value, list) else value for name, value in given.items() if value is not None
+    }
+    if None in options.get("resize", ()):
+        if len(model.main.inputs) != 1:
+            raise UsageError(f"Say which input to resize, as INPUT=SHAPE. The inputs are {list(model.main.inputs)}.")
+        options["resize"][model.main.inputs[0]] = options["resize"].pop(None)
+    return options
+
+
+def _print(result: Any, arguments: Namespace) -> None:
+    print(json.dumps(result.to_dict(), indent=1) if arguments.json else result)
+
+
+@contextmanager
+def _status_line() -> Iterator[Callable[[str], None]]:
+    from tqdm import tqdm
+
+    with tqdm(bar_format="{elapsed} {desc}", leave=False, disable=None) as line:  # None: only on a terminal
+        yield line.set_description_str
