@@ -21,6 +21,7 @@ _HOMES = {
     "example": "course.examples",
     "kernel": "kernels.registry",
     "load": "graph.loading",
+    "optimize": "analysis.optimize",
     "plan": "analysis.plan",
     "quantize": "lite.calibration",
     "record": "analysis.recording",

@@ -1,0 +1,137 @@
+"""Micro's head as a packing problem whose answer can be stored in the model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from graphlib import TopologicalSorter
+from time import monotonic
+
+from arenalab.analysis.head_sharing import Sharing
+from arenalab.analysis.micro_plan import MicroPlan
+from arenalab.analysis.node_order import OrderSearch
+from arenalab.graph.model import Model, TensorId
+from arenalab.micro.allocator import ALIGNMENT
+from arenalab.packing.planners import lowest_gap, place
+from arenalab.packing.problem import Buffer, floor, height, live_bytes, round_up
+from arenalab.packing.record import Packing
+from arenalab.packing.solve import INTERRUPTED, solve
+
+Orders = dict[int, list[int]]  # by subgraph: its nodes' present numbers, in the order that they should run
+
+
+class HeadProblem:
+    """The buffers of `plan`, which is Micro's own, and the lowest placing of them so far.
+
+    With `share`, tensors that may have one offset are one buffer. `orders` says how the plan's model was reordered.
+    """
+
+    def __init__(self, plan: MicroPlan, share: bool, orders: Orders | None = None) -> None:
+        self.plan = plan
+        self.orders = orders or {}
+        model, blocks = plan.trace.model, plan.layout.blocks
+        self.sizes = {block.tensor: round_up(block.bytes, ALIGNMENT) for block in blocks}
+        self.scratch = {block.tensor for block in blocks if block.is_temporary}
+        free = self.sizes.keys() - self.scratch - left_to_micro(model)
+        self.sharings = [
+            Sharing(graph, {id.index for id in free if id.subgraph == number} if share else ())
+            for number, graph in enumerate(model.subgraphs)
+        ]
+        roots = [sharing.roots() for sharing in self.sharings]
+        groups = defaultdict(list)
+        for block in sorted(blocks, key=lambda block: (block.is_temporary, block.tensor)):  # as Micro numbers them
+            subgraph, index = block.tensor
+            groups[subgraph, roots[subgraph][index] if block.tensor in free else index].append(block)
+        self.buffers = [
+            Buffer(number, self.sizes[group[0].tensor], min(b.first for b in group), max(b.last for b in group))
+            for number, group in enumerate(groups.values())
+        ]
+        self.members = [[block.tensor for block in group] for group in groups.values()]
+        self.stored = [buffer for buffer in self.buffers if self.members[buffer.id][0] in free]
+        self.online = [buffer for buffer in self.buffers if self.members[buffer.id][0] not in free]
+        self.lower_bound = floor(self.buffers)
+        self.head = plan.head_bytes
+        self.offsets: dict[TensorId, int] = {}  # none: Micro's own plan
+        self.note = ""
+
+    def pack(self, seconds: float, on_progress: Callable[[], None]) -> None:
+        """Lower `head` and raise `lower_bound`. Ctrl-C is raised again once the best plan is kept."""
+        deadline = monotonic() + seconds
+        if self.head == self.lower_bound:
+            return
+        packing = self.solve(self.buffers, seconds, on_progress)
+        self.lower_bound = max(self.lower_bound, packing.lower_bound)
+        if self.head > packing.height:  # Micro did not find the gaps that were left for its scratch
+            self.solve(self.with_scratch_joined(), max(0, deadline - monotonic()), on_progress)
+
+    def solve(self, buffers: list[Buffer], seconds: float, on_progress: Callable[[], None]) -> Packing:
+        offered = None
+
+        def offer(packing: Packing) -> None:
+            nonlocal offered
+            if packing.height < self.head and packing.height != offered:
+                offered = packing.height
+                self.offer(packing.offsets)
+            on_progress()
+
+        packing = solve(buffers, ALIGNMENT, seconds=seconds, capacity=self.lower_bound, on_progress=offer)
+        offer(packing)
+        self.note = packing.note
+        if packing.note == INTERRUPTED:
+            raise KeyboardInterrupt
+        return packing
+
+    def offer(self, offsets: dict[int, int]) -> None:
+        """Only tensors' offsets can be stored. Micro then puts the rest, largest first, into the lowest gaps."""
+        if self.online:
+            online = sorted(self.online, key=lambda buffer: (buffer.size, buffer.id), reverse=True)
+            offsets = place(self.stored + online, lowest_gap, ALIGNMENT, {b.id: offsets[b.id] for b in self.stored})
+        if (head := height(self.buffers, offsets)) < self.head:
+            self.head, self.offsets = head, {id: offsets[b.id] for b in self.stored for id in self.members[b.id]}
+
+    def with_scratch_joined(self) -> list[Buffer]:
+        """One gap for all of a node's scratch, which Micro cannot fail to use."""
+        totals: Counter[tuple[int, int]] = Counter()
+        for buffer in self.online:
+            totals[buffer.first, buffer.last] += buffer.size
+        numbered = enumerate(totals.items(), len(self.buffers))
+        return self.stored + [Buffer(number, size, *life) for number, (life, size) in numbered]
+
+    @property
+    def fullest_step(self) -> int:
+        """-1 stands for the tensors that Micro never reaches."""
+        alive = live_bytes(self.buffers)
+        return max(alive, key=lambda step: (alive[step], step != 0), default=0)
+
+    def holder(self, buffer: Buffer, step: int) -> TensorId:
+        """Of the tensors that share a buffer, the latest to be born by `step`."""
+        births = {id: self.plan.state.tensors[id].first or 0 for id in self.members[buffer.id]}
+        return max((id for id in births if births[id] <= step), key=births.__getitem__)
+
+    def better_orders(self, keep_going: Callable[[], bool]) -> Orders:
+        """For each subgraph that Micro runs and that could keep fewer bytes alive. Callees go first."""
+        graphs, tensors = self.plan.trace.model.subgraphs, self.plan.state.tensors
+        reached = {subgraph for subgraph, _ in self.plan.layout.columns}
+        calls = {number: {c for node in graphs[number].nodes for c in node.callees} & reached for number in reached}
+        peaks: dict[int, int] = {}
+        orders = {}
+        for number in TopologicalSorter(calls).static_order():
+            nodes = enumerate(graphs[number].nodes)
+            extra = Counter({n: max((peaks.get(c, 0) for c in node.callees), default=0) for n, node in nodes})
+            sizes = {id.index: size for id, size in self.sizes.items() if id.subgraph == number}
+            for index in sizes:
+                if (owner := tensors[TensorId(number, index)].owner) is not None:
+                    extra[owner] += sizes[index]
+            search = OrderSearch(self.sharings[number], sizes, extra)
+            search.improve(keep_going)
+            peaks[number] = search.peak
+            if search.order != sorted(search.order):
+                orders[number] = search.order
+        return orders
+
+
+def left_to_micro(model: Model) -> set[TensorId]:
+    """Tensors that must have no stored offset, because of a slip in Micro.
+
+    For variable i of any subgraph it looks at the plan's i-th offset, and gives the variable no memory if one is set.
+    """
+    ids = [TensorId(n, index) for n, graph in enumerate(model.subgraphs) for index in range(len(graph.tensors))]
+    return {ids[id.index] for id in ids if model.subgraphs[id.subgraph].tensors[id.index].is_variable}

@@ -1,0 +1,58 @@
+"""Which tensors of a subgraph may have the same offset on Micro, whose own planner never lets them.
+
+Only tensors of one subgraph are joined. Micro copies values into and out of a subgraph one after another, so bytes
+shared across that boundary could be overwritten before their turn.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+
+from arenalab.analysis.in_place import IN_PLACE, may_overlap
+from arenalab.graph.model import Node, SubgraphSpec
+
+
+def writes_each_once(graph: SubgraphSpec) -> bool:
+    """Whether a tensor stands for one value. Sharing and reordering both rest on that."""
+    writes = Counter([*set(graph.inputs), *(index for node in graph.nodes for index in node.outputs)])
+    return all(count == 1 or graph.tensors[index].is_variable for index, count in writes.items())
+
+
+class Sharing:
+    """The rules for one subgraph. `free` are the tensors that a stored plan may place."""
+
+    def __init__(self, graph: SubgraphSpec, free: Collection[int]) -> None:
+        self.graph = graph
+        written = {*graph.inputs, *(index for node in graph.nodes for index in node.outputs)}
+        self.free = written.intersection(free) if writes_each_once(graph) else set()
+        self.values = list(range(len(graph.tensors)))  # for each tensor, the first that holds the same bytes
+        for node in graph.nodes:
+            if self.bears(node, 0) and not IN_PLACE[node.op].writes:
+                self.values[node.outputs[0]] = self.values[node.inputs[0]]
+
+    def bears(self, node: Node, position: int) -> bool:
+        """Whether the kernel comes out right with its output exactly on this input."""
+        if node.is_custom or node.op not in IN_PLACE or len(node.outputs) != 1 or position >= len(node.inputs):
+            return False
+        input, output, tensors = node.inputs[position], node.outputs[0], self.graph.tensors
+        return {input, output} <= self.free and may_overlap(node.op, position, tensors[input], tensors[output], "micro")
+
+    def reads(self, node: Node) -> list[int]:
+        return list(dict.fromkeys(self.values[index] for index in node.inputs if index >= 0))
+
+    def targets(self, node: Node) -> list[int]:
+        """The values that a node could overwrite with its result, if nothing needed them afterwards."""
+        if node.op not in IN_PLACE or not IN_PLACE[node.op].writes:
+            return []
+        barred = {self.values[i] for at, i in enumerate(node.inputs) if i >= 0 and not self.bears(node, at)}
+        return [value for value in self.reads(node) if value not in barred]
+
+    def roots(self) -> list[int]:
+        """For each tensor, the one whose bytes it takes over; itself if none."""
+        nodes = self.graph.nodes
+        last_read = {value: number for number, node in enumerate(nodes) for value in self.reads(node)}
+        last_read |= {self.values[index]: len(nodes) for index in self.graph.outputs}  # the caller reads these
+        roots = list(range(len(self.values)))
+        for number, node in enumerate(nodes):
+            if dying := [value for value in self.targets(node) if last_read[value] == number]:
+                roots[node.outputs[0]] = roots[dying[0]]
+        return [roots[value] for value in self.values]

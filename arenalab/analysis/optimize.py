@@ -1,0 +1,250 @@
+"""A smaller head for TFLite Micro, stored in the model as an offline plan.
+
+Three levers are pulled, each on top of the last: better offsets, sharing, and another order of nodes.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import replace
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from arenalab.analysis.audit import SCHEDULE_THEIR_OWN_MEMORY
+from arenalab.analysis.countdown import Countdown
+from arenalab.analysis.head_problem import HeadProblem, Orders
+from arenalab.analysis.micro_plan import MicroPlan
+from arenalab.analysis.optimized import Bottleneck, Optimized
+from arenalab.analysis.plan import plan
+from arenalab.analysis.sanitizer import check, find_faults
+from arenalab.errors import KernelError, ModelError, UsageError
+from arenalab.files import write_atomically
+from arenalab.graph.loading import ModelLike, load
+from arenalab.graph.model import Model
+from arenalab.graph.patching import with_metadata, with_order
+from arenalab.graph.writer import write
+from arenalab.micro.offline import METADATA_NAME, encode_offline_plan
+from arenalab.packing.problem import floor
+from arenalab.packing.solve import INTERRUPTED
+from arenalab.wording import listing, printable, size
+
+NUMBERS_NODES = "model_control_dependencies"  # metadata that another order would make untrue
+
+# Shares of the time that is left
+ORDER_SHARE = 0.3
+CONTENDER_SHARE = 0.8  # for a problem that may give the lowest head
+ACCOUNTING_SHARE = 0.1  # for one that only tells which lever saved what
+CHECKING_COST = 4  # writing and checking the result takes about as long as this many plans
+SLACK = 0.05  # of the whole time: a solver does not stop at once
+
+Scratch = Mapping[Any, int]
+
+
+def optimize(
+    model: ModelLike,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    seconds: float = 10,
+    overwrite: bool = False,
+    scratch: Scratch | None = None,
+    on_progress: Callable[[str], None] | None = None,
+) -> Optimized:
+    """Store the lowest plan that can be found in `seconds`, or before Ctrl-C, in a copy of the model.
+
+    The copy is written to `out`, which may be the model's own file only with `overwrite`. `scratch` gives the bytes
+    that a vendor's kernels ask for, by node. `on_progress` gets status lines; without it a long run shows a bar.
+    """
+    if not (isinstance(seconds, Real) and float(seconds) >= 0):
+        raise UsageError(f"The time limit is {seconds!r}. Give a number of seconds, 0 or more.")
+    with closing(Countdown(seconds, on_progress)) as countdown:
+        loaded = load(model)
+        path = None if out is None else _destination(model, out, overwrite)
+        optimizer = Optimizer(loaded, scratch or {}, countdown)
+        optimizer.search()
+        result = optimizer.result()
+    return replace(result, path=path and write_atomically(path, result.content))
+
+
+def _destination(model: ModelLike, out: str | os.PathLike[str], overwrite: bool) -> Path:
+    """Refuse before the search, not after it."""
+    if not isinstance(out, str | os.PathLike):
+        raise UsageError(f"The output is a path, not {type(out).__name__}.")
+    path = Path(out).expanduser()
+    if os.path.isdir(path) or not os.path.isdir(path.parent):
+        raise UsageError(f"Cannot write {printable(str(path))}. Choose a file in a folder that exists.")
+    may_be_input = isinstance(model, str | os.PathLike) and os.path.exists(path) and not overwrite
+    if may_be_input and path.samefile(Path(str(model)).expanduser()):
+        raise UsageError(
+            f"{printable(str(path))} is the input. Choose another file, or pass overwrite=True "
+            "(on the command line, --overwrite)."
+        )
+    return path
+
+
+class Optimizer:
+    def __init__(self, model: Model, scratch: Scratch, countdown: Countdown) -> None:
+        for node in (node for graph in model.subgraphs for node in graph.nodes):
+            if node.op in SCHEDULE_THEIR_OWN_MEMORY:
+                raise ModelError(
+                    f"The {node.op} operator of {printable(model.name)} has its tensors' offsets compiled in, so they "
+                    "cannot move. Use its compiler's own options to save memory."
+                )
+        self.content = model.content or write(model)
+        self.model = replace(model, content=self.content)
+        self.scratch = scratch
+        self.countdown = countdown
+        self.notes: list[str] = []
+        self.interrupted = False
+        countdown.show("Planning as Micro does")
+        self.before = self.plan(self.model, {})
+        countdown.reserved = CHECKING_COST * countdown.elapsed + SLACK * min(countdown.seconds, 10)
+        self.greedy = self.plan(_without_plan(model), {}) if METADATA_NAME in model.metadata else self.before
+        self.problems = {"packing": HeadProblem(self.greedy, share=False)}  # by the last lever that each pulls
+
+    def plan(self, model: Model, orders: Orders) -> MicroPlan:
+        """Of the model in these orders. The user's scratch follows its nodes."""
+        scratch = {} if orders else self.scratch
+        for key, bytes in self.scratch.items() if orders else ():
+            subgraph, node = key if isinstance(key, tuple) else (0, key)
+            scratch = {**scratch, (subgraph, orders[subgraph].index(node) if subgraph in orders else node): bytes}
+        return MicroPlan(plan(model, runtime="micro", scratch=scratch).trace)
+
+    @property
+    def lowest(self) -> int:
+        return min(problem.head for problem in self.problems.values())
+
+    def show(self, doing: str) -> None:
+        self.countdown.show(f"{doing}: head {size(self.lowest)}")
+
+    def search(self) -> None:
+        """A quick plan for every lever comes first, so that there is a good one whenever the search is stopped."""
+        try:
+            shared = HeadProblem(self.greedy, share=True)
+            if len(shared.buffers) < len(self.problems["packing"].buffers):
+                self.problems["sharing"] = shared
+                self.pack("sharing", 0)
+            self.reorder(shared)
+            for lever in reversed(self.problems):
+                may_win = self.problems[lever].lower_bound < self.lowest
+                share = (1 if lever == "packing" else CONTENDER_SHARE) if may_win else ACCOUNTING_SHARE
+                self.pack(lever, share * self.countdown.left)
+        except KeyboardInterrupt:
+            self.interrupted = True
+
+    def pack(self, lever: str, seconds: float) -> None:
+        self.problems[lever].pack(seconds, lambda: self.show("Packing"))
+
+    def reorder(self, shared: HeadProblem) -> None:
+        if NUMBERS_NODES in self.model.metadata:
+            self.notes.append(f"The order of nodes is kept, because the model's {NUMBERS_NODES} refer to it.")
+            return
+        until = self.countdown.elapsed + ORDER_SHARE * self.countdown.left
+
+        def keep_going() -> bool:
+            self.show("Ordering nodes")
+            return self.countdown.elapsed < until
+
+        if not (orders := shared.better_orders(keep_going)):
+            return
+        model = _without_plan(load(with_order(self.content, orders), self.model.name))
+        problem = HeadProblem(self.plan(model, orders), share=True, orders=orders)
+        if problem.lower_bound >= self.lowest:
+            return
+        if _is_wrong_on_litert(model):
+            self.notes.append("A better order of nodes was found but not used: LiteRT would compute it wrongly.")
+        else:
+            self.problems["order"] = problem
+            self.pack("order", 0)
+
+    def result(self) -> Optimized:
+        lever, after = self.choose()
+        problem = self.problems[lever or "packing"]
+        peers = [other for other in self.problems.values() if other.orders == problem.orders]
+        tightest = min(reversed(peers), key=lambda other: other.lower_bound)
+        lower_bound = min(tightest.lower_bound, after.head_bytes)
+        if self.interrupted:
+            self.notes.append(INTERRUPTED)
+        elif lower_bound < after.head_bytes and tightest.note:
+            self.notes.append(tightest.note)
+        return Optimized(
+            before=self.before,
+            after=after,
+            content=after.trace.model.content or self.content,
+            savings=self.savings(lever, after),
+            lower_bound=lower_bound,
+            orders=problem.orders,
+            bottleneck=_bottleneck(peers[-1]),
+            interrupted=self.interrupted,
+            notes=(*self.notes, *after.warnings),
+            path=None,
+        )
+
+    def choose(self) -> tuple[str | None, MicroPlan]:
+        """The lowest plan that passes its checks, with the fewest levers. None: the model is best left as it is."""
+        before = self.before
+        must_replace = before is not self.greedy and not self.is_sound(before)
+        if must_replace:
+            self.notes.append("The model's own offline plan corrupts tensors. It is replaced, whatever that costs.")
+        for lever, problem in sorted(self.problems.items(), key=lambda item: item[1].head):
+            if problem.head >= before.head_bytes and not must_replace:
+                break
+            self.show("Checking")
+            stored = encode_offline_plan(self.model, problem.offsets)
+            content = with_metadata(with_order(self.content, problem.orders), METADATA_NAME, stored)
+            after = self.plan(load(content, self.model.name), problem.orders)
+            if after.head_bytes > problem.head or not self.is_sound(after):
+                self.notes.append(f"A plan with a head of {size(problem.head)} failed its check and was not used.")
+            elif after.smallest_arena_bytes > before.smallest_arena_bytes and not must_replace:
+                self.notes.append(f"A head of {size(problem.head)} is possible, but needs a larger arena in all.")
+            else:
+                return lever, after
+        if must_replace:
+            raise ModelError(f"No sound plan was found to replace the model's own. Remove its {METADATA_NAME}.")
+        return None, before
+
+    def is_sound(self, plan: MicroPlan) -> bool:
+        """A graph's own faults, such as reading what nothing writes, are beyond any plan."""
+        faults = _faults(plan)
+        return not faults or faults <= _faults(self.greedy)
+
+    def savings(self, chosen: str | None, after: MicroPlan) -> dict[str, int]:
+        savings, head = {"packing": 0, "sharing": 0, "order": 0}, self.before.head_bytes
+        for lever, problem in self.problems.items() if chosen else ():
+            reached = after.head_bytes if lever == chosen else min(head, max(problem.head, after.head_bytes))
+            savings[lever], head = head - reached, reached
+            if lever == chosen:
+                break
+        return savings
+
+
+def _without_plan(model: Model) -> Model:
+    return replace(model, metadata={name: data for name, data in model.metadata.items() if name != METADATA_NAME})
+
+
+def _faults(plan: MicroPlan) -> set[tuple[str, Any]]:
+    return {(fault.kind, fault.tensor) for fault in find_faults(plan.trace)}
+
+
+def _is_wrong_on_litert(model: Model) -> bool:
+    """LiteRT ignores the stored plan but follows the order, and its own sharing is unsound in some orders."""
+    try:
+        return bool(check(model).faults)
+    except KernelError:  # LiteRT cannot run it in any order
+        return False
+
+
+def _bottleneck(problem: HeadProblem) -> Bottleneck:
+    trace, step, bytes = problem.plan.trace, problem.fullest_step, floor(problem.buffers)
+    if not bytes:
+        return Bottleneck(0, None, 0, "")
+    if step < 0:
+        return Bottleneck(0, None, bytes, f"To go lower, remove the {size(bytes)} of tensors that Micro never reaches.")
+    subgraph, node = problem.plan.layout.columns[step]
+    where = (
+        "the inputs" if node is None else f"node {node} ({printable(trace.model.subgraphs[subgraph].nodes[node].op)})"
+    )
+    where += f" of subgraph {subgraph}" if subgraph else ""
+    alive = sorted((b for b in problem.buffers if b.first <= step <= b.last), key=lambda buffer: -buffer.size)
+    held = listing(f"{trace.labels[problem.holder(buffer, step)]} ({size(buffer.size)})" for buffer in alive)
+    return Bottleneck(subgraph, node, bytes, f"To go lower, change {where}, where {size(bytes)} are alive: {held}.")

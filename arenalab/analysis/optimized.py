@@ -1,0 +1,104 @@
+"""What `optimize` gives back, as figures and in words."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import fill
+from typing import Any, NamedTuple
+
+from arenalab.analysis.micro_plan import MicroPlan
+from arenalab.wording import printable, size
+
+FORMAT_VERSION = 1  # of `to_dict`
+WIDTH = 100
+LEVERS = {
+    "packing": "better offsets",
+    "sharing": "reshapes and element-wise operators in place",
+    "order": "another order of nodes",
+}
+
+
+class Bottleneck(NamedTuple):
+    """Where the most bytes are alive, in the new file's numbering. `node` is None if that is at no node."""
+
+    subgraph: int
+    node: int | None
+    bytes: int
+    text: str
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Optimized:
+    before: MicroPlan
+    after: MicroPlan
+    content: bytes
+    savings: dict[str, int]  # bytes of head, by lever. They add up to `saved_bytes`
+    lower_bound: int  # of the head, for this order and this sharing
+    orders: dict[int, list[int]]  # for each subgraph that was reordered: the old number of each of its nodes
+    bottleneck: Bottleneck
+    interrupted: bool
+    notes: tuple[str, ...]
+    path: Path | None  # where `content` was written
+
+    @property
+    def saved_bytes(self) -> int:
+        return self.before.head_bytes - self.after.head_bytes
+
+    @property
+    def gap_bytes(self) -> int:
+        """The most that other offsets could still save."""
+        return self.after.head_bytes - self.lower_bound
+
+    @property
+    def proven(self) -> bool:
+        return self.gap_bytes == 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "before": _figures(self.before),
+            "after": _figures(self.after),
+            "saved_bytes": self.saved_bytes,
+            "savings": dict(self.savings),
+            "lower_bound": self.lower_bound,
+            "gap_bytes": self.gap_bytes,
+            "proven": self.proven,
+            "orders": [{"subgraph": number, "nodes": order} for number, order in sorted(self.orders.items())],
+            "bottleneck": self.bottleneck._asdict(),
+            "interrupted": self.interrupted,
+            "notes": list(self.notes),
+            "path": self.path and str(self.path),
+        }
+
+    def __repr__(self) -> str:
+        name, head = printable(self.before.trace.model.name), self.before.head_bytes
+        if self.saved_bytes:
+            lines = [f"{name}: the head goes from {_change(head, self.after.head_bytes)}."]
+            width = max(len(size(saved)) for saved in self.savings.values())
+            lines += [f"  {lever:8} {size(self.savings[lever]):>{width}}  {how}" for lever, how in LEVERS.items()]
+        else:
+            lines = [f"{name}: nothing {'can be' if self.proven else 'was'} saved. The head stays at {size(head)}."]
+        sentences = [self._arena(), self._verdict(), self.bottleneck.text, *self.notes]
+        lines += [fill(sentence, WIDTH, break_on_hyphens=False) for sentence in sentences if sentence]
+        if self.path:
+            same = ", the same bytes as the input" if self.content == self.before.trace.model.content else ""
+            lines.append(f"Wrote {printable(str(self.path))}{same}.")
+        return "\n".join(lines)
+
+    def _arena(self) -> str:
+        before, after = self.before.smallest_arena_bytes, self.after.smallest_arena_bytes
+        change = f"stays at {size(after)}" if before == after else f"goes from {_change(before, after)}"
+        why = " It is set by what Micro needs while it allocates, not by the head." if self.after.setup_decides else ""
+        return f"The smallest arena {change}.{why}"
+
+    def _verdict(self) -> str:
+        if self.proven:
+            return "The head is proven best for this order."
+        return f"No head for this order is below {size(self.lower_bound)}: a gap of {size(self.gap_bytes)} remains."
+
+
+def _figures(plan: MicroPlan) -> dict[str, int]:
+    return {name: getattr(plan, name) for name in ("head_bytes", "tail_bytes", "smallest_arena_bytes")}
+
+
+def _change(before: int, after: int) -> str:
+    return f"{size(before)} to {size(after)} ({(after - before) / before:+.1%})"
