@@ -85,7 +85,7 @@ def real_addresses(real):
     found = {}
     for index in range(real._interpreter.NumTensors(0)):
         try:
-            if real._interpreter.TensorType(index, 0) is np.bytes_:  # a view of strings crashes it
+            if real._interpreter.TensorType(index, 0) in (np.bytes_, np.object_):  # a view of these crashes it
                 continue
             real._interpreter.TensorSize(index, 0)  # raises for a temporary with no shape, whose view crashes it
             view = real.tensor(index)()

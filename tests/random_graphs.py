@@ -128,4 +128,4 @@ class Grower:
         kept = g.gather_nd(values, g.where(g.greater(values, 0.01)))
         for _ in range(self.random.randint(0, 3)):
             kept = self.random.choice([g.tanh, lambda y: g.add(y, y), lambda y: g.concatenation(y, y, values)])(kept)
-        return g.add(self.pick(), g.tanh(g.mul(g.sum(kept, [0]), 0.05)))
+        return g.reshape(g.strided_slice(g.concatenation(kept, values), [0], [prod(x.shape)], [1]), [1, -1])

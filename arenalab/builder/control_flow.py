@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
+from flatbuffers import flexbuffers
 from numpy.typing import ArrayLike
 
 from arenalab.builder.core import Core, Handle, Operand
@@ -72,7 +73,8 @@ class ControlFlow(Core):
         with self._all_or_nothing():
             arguments = [self._own(operand) for operand in operands]
             index, results = self._subgraph(kind, function, arguments)
-            options = {"name": kind, "decomposition_subgraph_index": index}
+            attributes = tuple(flexbuffers.Dumps({}))  # LiteRT refuses a composite without any
+            options = {"name": kind, "decomposition_subgraph_index": index, "composite_attributes": attributes}
             return self._call("STABLEHLO_COMPOSITE", options, arguments, results, name or f"composite{len(self.nodes)}")
 
     def resource(self, name: str, initial: ArrayLike, type: str | None = None, **quantization: Any) -> Resource:

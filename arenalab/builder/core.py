@@ -200,12 +200,13 @@ class Core:
         lists = [self.subgraphs]
         for graph in self.subgraphs:
             lists += [graph.specs, graph._tensors, graph.nodes, graph.inputs, graph.outputs]
-        lengths = [len(items) for items in lists]
+        lengths, description = [len(items) for items in lists], self.subgraphs[0].description
         try:
             yield
         except BaseException:
             for items, length in zip(lists, lengths, strict=True):
                 del items[length:]
+            self.subgraphs[0].description = description
             raise
 
 

@@ -46,12 +46,12 @@ class Layers(Core):
         return self._weighted("FULLY_CONNECTED", x, (units, shape[-1]), 0, name or f"dense{len(self.nodes)}", options)
 
     def max_pool(self, x: Handle, size: Size = 2, **options: Any) -> Handle:
-        return self.op("MAX_POOL_2D", x, **({"size": size, "stride": size, "padding": "valid"} | options))
+        return self._pool("MAX_POOL_2D", x, size, options)
 
     def average_pool(self, x: Handle, size: Size | None = None, **options: Any) -> Handle:
         """With no size, over the whole image."""
         window = _image(x, "average_pool")[1:3] if size is None else size
-        return self.op("AVERAGE_POOL_2D", x, **({"size": window, "stride": window, "padding": "valid"} | options))
+        return self._pool("AVERAGE_POOL_2D", x, window, options)
 
     def upsample(self, x: Handle, factor: int = 2, name: str = "") -> Handle:
         _, height, width, _ = _image(x, "upsample")
@@ -81,6 +81,9 @@ class Layers(Core):
         outputs = [TensorSpec(name if len(sizes) == 1 else f"{name}:{i}", (n,), "uint8") for i, n in enumerate(sizes)]
         stored = memory_only.custom_options(_byte_counts(temporaries, "temporaries"))
         return self.op(memory_only.OPERATORS[in_place], *inputs, outputs=outputs, custom_options=stored)
+
+    def _pool(self, op: str, x: Handle, window: Size | Shape, options: Any) -> Handle:
+        return self.op(op, x, **({"size": window, "stride": window, "padding": "valid"} | options))
 
     def _weighted(
         self, op: str, x: Handle, shape: Shape, axis: int, name: str, options: Any, result: list[int] | None = None

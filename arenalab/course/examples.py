@@ -13,13 +13,12 @@ from arenalab.errors import UsageError
 def tour() -> Graph:
     """A little of everything: a temporary, a share granted and one refused, a skip connection and gaps to try."""
     g = Graph("tour")
-    x = g.input("x", (1, 8, 8, 1))
-    conv = g.conv(x, 4, activation="relu", name="conv")
-    wide = g.conv(conv, 7, size=1, activation="relu", name="wide")
-    narrow = g.conv(wide, 4, size=1, name="narrow")
-    total = g.add(conv, narrow, name="sum")
-    flat = g.flatten(g.max_pool(total, name="pool"), name="flat")
-    g.output(g.dense(flat, 16, name="y"))
+    conv = g.conv(g.input("x", (1, 8, 8, 1)), 4, stride=2, activation="relu", name="conv")
+    skip = g.dense(g.flatten(conv, name="flat"), 64, name="skip")
+    a = g.dense(skip, 96, activation="relu", name="a")
+    b = g.dense(a, 80, activation="relu", name="b")
+    c = g.dense(b, 64, name="c")
+    g.output(g.dense(g.add(skip, c, name="sum"), 16, name="y"))
     return g
 
 

@@ -1,7 +1,6 @@
 """LiteRT's operators that run other subgraphs. `op.host.call` gives a `lite.calling.Call` for each."""
 
 from collections.abc import Sequence
-from itertools import count
 from typing import Any
 
 from arenalab import limits
@@ -47,7 +46,7 @@ def prepare_one_of(op: Op, calls: list[Any], arguments: list[Tensor]) -> None:
 
 def run_once(op: Op, call: Any, arguments: list[Tensor]) -> None:
     is_static = all(output.kind is not Kind.DYNAMIC for output in op.outputs)
-    call.run(arguments, into=op.outputs if is_static else None)
+    call.run(arguments, into=op.outputs if is_static else ())
     copy(call.results, op.outputs)
     call.release()
 
@@ -75,19 +74,24 @@ def while_(op: Op) -> Invoke:
 
     def invoke() -> None:
         copy(op.inputs, carried)
-        for iteration in count():
-            condition.run(values, iteration=iteration)
-            [flag] = condition.results
-            require(flag.size == 1, f"its condition must give one bool, not {list(flag.shape)}")
-            if not flag.array.item():
-                break
+        iteration, goes_on = 0, holds(condition, op.inputs, 0)
+        while goes_on:
             limits.enforce("loop_iterations", iteration + 1, f"Iterations of node {op.index} (WHILE)")
             body.run(values, iteration=iteration)
+            iteration += 1
+            goes_on = holds(condition, body.results, iteration)
             copy(body.results, carried)
         condition.release()
         body.release()
 
     return invoke
+
+
+def holds(condition: Any, arguments: list[Tensor], iteration: int) -> bool:
+    condition.run(arguments, iteration=iteration)
+    [flag] = condition.results
+    require(flag.size == 1, f"its condition must give one bool, not {list(flag.shape)}")
+    return bool(flag.array.item())
 
 
 def carried_outputs(op: Op, body: Any) -> list[Tensor | None]:
@@ -128,7 +132,7 @@ def require_types(call: Any, outputs: list[Tensor]) -> None:
 
 
 def copy(sources: Sequence[Tensor], targets: Sequence[Tensor | None]) -> None:
-    """One after another, as LiteRT does. So a body that only swaps two of its inputs loses one of them."""
+    """One after another, as LiteRT does. So a body that returns an input at a later position gets it overwritten."""
     for source, target in zip(sources, targets, strict=True):
         if target is not None:
             values = source.array

@@ -4,6 +4,7 @@ Tensors that are passed in mostly take no room there: they borrow the bytes of t
 """
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from arenalab.graph.model import Kind
 from arenalab.kernels.op import Op, require
@@ -43,9 +44,7 @@ class Call:
             self._fit(arguments)
             self.callee.allocate_tensors()
 
-    def run(
-        self, arguments: Sequence[Tensor], into: Sequence[Tensor] | None = None, iteration: int | None = None
-    ) -> None:
+    def run(self, arguments: Sequence[Tensor], into: Sequence[Tensor] = (), iteration: int | None = None) -> None:
         """Invoke the callee. With `into`, it writes its results straight into those tensors where it can."""
         self.caller.record(Calling(self.op.index, self.callee.index, self.purpose, iteration), calling_line())
         with self.caller.recorder.deeper():
@@ -80,11 +79,10 @@ class Call:
             if parameter.shape != argument.shape or parameter.kind is Kind.DYNAMIC:
                 self.callee.resize_input_tensor(parameter, argument.shape)
 
-    def _lend_results(self, into: Sequence[Tensor] | None) -> dict[Tensor, Tensor]:
+    def _lend_results(self, into: Sequence[Tensor]) -> dict[Tensor, Tensor]:
         """Which of the callee's results take the bytes of which of the caller's tensors."""
-        pairs = zip(self.results, into or [None] * len(self.results), strict=True)
         borrowed = {}
-        for result, target in pairs:
+        for result, target in zip_longest(self.results, into):
             if result in self.parameters or result.kind not in (Kind.ARENA, Kind.CUSTOM):
                 continue
             if target is not None:

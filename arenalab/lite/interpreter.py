@@ -210,11 +210,11 @@ class Interpreter:
 
     def _find(self, wanted: TensorLike, subgraph: int = 0) -> Tensor:
         """By index as in LiteRT, which reaches temporaries too, or else by name."""
-        if isinstance(wanted, int | np.integer) and 0 <= subgraph < self.num_subgraphs():
-            tensors = self._runtime.subgraphs[subgraph].tensors
-            if 0 <= wanted < len(tensors):
-                return tensors[wanted]
-        id = find_tensor(self._runtime.model, (subgraph, wanted) if isinstance(wanted, int | np.integer) else wanted)
+        if isinstance(wanted, int | np.integer):
+            if 0 <= subgraph < self.num_subgraphs() and 0 <= wanted < len(self._runtime.subgraphs[subgraph].tensors):
+                return self._runtime.subgraphs[subgraph].tensors[wanted]
+            wanted = (subgraph, int(wanted))
+        id = find_tensor(self._runtime.model, wanted)
         return self._runtime.subgraphs[id.subgraph].tensors[id.index]
 
     def _details(self, tensor: Tensor) -> Details:

@@ -159,7 +159,8 @@ class Subgraph:
     def invoke_op(self, op: Op) -> None:
         shapes_before = [tensor.shape for tensor in op.outputs]
         try:
-            require_data(op.inputs)
+            if self.kernels[op.index]:  # or else that is the thing to complain of
+                require_data(op.inputs)
             self.invokes[op.index]()
             if self.recorder.on:
                 self.record(self.report(op))
