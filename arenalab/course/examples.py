@@ -13,12 +13,12 @@ from arenalab.errors import UsageError
 def tour() -> Graph:
     """A little of everything: a temporary, a share granted and one refused, a skip connection and gaps to try."""
     g = Graph("tour")
-    conv = g.conv(g.input("x", (1, 8, 8, 1)), 4, stride=2, activation="relu", name="conv")
-    skip = g.dense(g.flatten(conv, name="flat"), 64, name="skip")
-    a = g.dense(skip, 96, activation="relu", name="a")
-    b = g.dense(a, 80, activation="relu", name="b")
-    c = g.dense(b, 64, name="c")
-    g.output(g.dense(g.add(skip, c, name="sum"), 16, name="y"))
+    skip = g.conv(g.input("x", (1, 4, 4, 3)), 10, activation="relu", name="skip")
+    a = g.conv(skip, 12, size=1, activation="relu", name="a")
+    b = g.conv(a, 6, size=1, activation="relu", name="b")
+    c = g.conv(b, 4, size=1, activation="relu", name="c")
+    total = g.add(skip, g.conv(c, 10, size=1, name="d"), name="sum")
+    g.output(g.dense(g.flatten(total, name="flat"), 16, name="y"))
     return g
 
 
@@ -109,7 +109,8 @@ class Catalogue(dict[str, str]):
     """A line about each example, by name."""
 
     def __repr__(self) -> str:
-        return "\n".join(f"{name:<16} {line}" for name, line in self.items())
+        width = max(map(len, self)) + 1
+        return "\n".join(f"{name:<{width}} {line}" for name, line in self.items())
 
 
 @overload

@@ -7,7 +7,7 @@ import arenalab
 from arenalab import Graph
 from arenalab.analysis.layout import layout
 from arenalab.errors import ArenalabError, UsageError
-from judges import assert_like_litert
+from judges import assert_like_litert, assert_same_outputs
 
 
 def layered(seed=0):
@@ -21,7 +21,7 @@ def layered(seed=0):
 def test_layers_infer_their_shapes_and_run_on_litert():
     g = layered()
     assert [g.specs[index].shape for index in g.outputs] == [(1, 8, 6, 5), (1, 8, 6, 7), (1, 3)]
-    assert_like_litert(g)
+    assert_same_outputs(g)
 
 
 def test_weights_follow_the_seed_and_are_marked_as_random(tmp_path):

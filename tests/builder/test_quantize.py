@@ -6,7 +6,7 @@ import pytest
 import arenalab
 from arenalab import Graph
 from arenalab.errors import UsageError
-from judges import assert_like_litert, real_lite, run_real
+from judges import assert_same_outputs, real_lite, run_real
 
 BLOCKS = {
     "layers": lambda g, x: g.dense(g.flatten(g.max_pool(g.depthwise(g.conv(x, 6, activation="relu")))), 10),
@@ -29,7 +29,7 @@ def test_close_to_float_on_the_real_runtime(block):
     before, q = g.to_bytes(), arenalab.quantize(g, samples)
     assert g.to_bytes() == before
     assert "float32" not in {spec.type for spec in q.specs}
-    assert_like_litert(q)
+    assert_same_outputs(q)
 
     real = real_lite(q)
     (in_scale, in_zero), (out_scale, out_zero) = (

@@ -203,3 +203,26 @@ def test_huge_subgraphs_are_planned_without_memory():
     x = g.input("x", (2**16, 2**16))
     g.output(g.while_(lambda g, i, x: g.less(i, 2), lambda g, i, x: (g.add(i, 1), g.neg(g.neg(x))), 0, x)[1])
     assert arenalab.plan(g).arena_bytes > 2**35
+
+
+def real_offsets(real, graph):
+    """Of a subgraph's arena tensors, from the lowest of them. Scalars have no address to ask for."""
+    placed = [t for t in graph.tensors if t.kind is Kind.ARENA and t.offset is not None and t.rank]
+    addresses = [real._interpreter.tensor(real._interpreter, t.id.index, graph.index).ctypes.data for t in placed]
+    return [a - min(addresses) for a in addresses], [t.offset - min(t.offset for t in placed) for t in placed]
+
+
+@pytest.mark.parametrize("preserve", [False, True])
+def test_subgraphs_have_the_real_offsets(preserve):
+    def layers(g, a, b):
+        return g.dense(g.add(g.dense(g.dense(a, 40), 24), g.dense(b, 24)), 8), g.neg(b)
+
+    for graph in (looping(layers), branching(layers, lambda g, a, b: layers(g, b, a))):
+        ours, real = our_lite(graph, preserve_all_tensors=preserve), real_lite(graph, preserve_all_tensors=preserve)
+        for runs in range(1 + preserve):  # the arenas outlast a run only when preserved
+            if runs:
+                arrays = [np.ones(tensor.shape, tensor.dtype) for tensor in ours.inputs]
+                assert_close(run_ours(ours, arrays)[0], run_real(real, arrays)[0])
+            for subgraph in ours.runtime.subgraphs[1:]:
+                wanted, got = real_offsets(real, subgraph)
+                assert got == wanted
