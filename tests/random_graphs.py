@@ -101,7 +101,9 @@ class Grower:
         image = self.g.reshape(x, [-1, 2, size // 4, 2])
         layer = self.random.choice(["conv", "conv", "depthwise", "pool"])
         if layer == "conv":
-            return self.g.conv(image, self.random.randint(1, 5), size=self.random.choice([1, 2, 3]))
+            # With two threads, LiteRT leaves most of the output unwritten when a 2×2 filter meets a 2×2 image.
+            sizes = [1, 3, 3] if size == 8 else [1, 2, 3]
+            return self.g.conv(image, self.random.randint(1, 5), size=self.random.choice(sizes))
         return self.g.depthwise(image) if layer == "depthwise" else self.g.max_pool(image, padding="same")
 
     def join(self, x):

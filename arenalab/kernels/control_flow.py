@@ -61,10 +61,10 @@ def while_(op: Op) -> Invoke:
     condition.drop_unused_parameters()
     condition.prepare(op.inputs)
     require([flag.type for flag in condition.results] == ["bool"], "its condition must give one bool")
-    body.prepare(op.inputs)
     carried = carried_outputs(op, body)
     op.outputs = list(filter(None, carried))
     values = [output or input for output, input in zip(carried, op.inputs, strict=True)]
+    body.prepare(op.inputs, lenders=values)
     is_dynamic = body.is_dynamic or any(map(changes_shape, body.parameters, body.results))
     for output, result in zip(carried, body.results, strict=True):
         if output and is_dynamic:
@@ -99,6 +99,7 @@ def carried_outputs(op: Op, body: Any) -> list[Tensor | None]:
     outputs, read = [body.caller.tensors[index] for index in op.node.outputs], body.caller.tensors_read()
     require_types(body, outputs)
     require_types(body, op.inputs)
+    require(len(body.parameters) == len(outputs), f"its body takes {len(body.parameters)} tensors, not {len(outputs)}")
     return [
         None if parameter is result and output not in read and output.type not in UNSIZED else output
         for output, parameter, result in zip(outputs, body.parameters, body.results, strict=True)

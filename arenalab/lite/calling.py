@@ -35,12 +35,13 @@ class Call:
         used = self.callee.tensors_read()
         self.callee.inputs = [tensor for tensor in self.callee.inputs if tensor in used]
 
-    def prepare(self, arguments: Sequence[Tensor]) -> None:
-        """Plan the callee for arguments of these shapes."""
+    def prepare(self, arguments: Sequence[Tensor], lenders: Sequence[Tensor] = ()) -> None:
+        """Plan the callee for arguments of these shapes. Name the `lenders` if it will be run on other tensors."""
         wanted = len(self.parameters)
         require(len(arguments) == wanted, f"its {self.purpose} takes {wanted} tensors, not {len(arguments)}")
         self.caller.record(Calling(self.op.index, self.callee.index, self.purpose), calling_line())
         with self.caller.recorder.deeper():
+            self._borrow_from(lenders or arguments)
             self._fit(arguments)
             self.callee.allocate_tensors()
 
@@ -71,11 +72,14 @@ class Call:
     def _passed(self, arguments: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
         return [pair for pair in zip(self.parameters, arguments, strict=True) if pair[0] in self.callee.inputs]
 
+    def _borrow_from(self, lenders: Sequence[Tensor]) -> None:
+        for parameter, lender in self._passed(lenders):
+            if self.borrows and parameter.kind is not Kind.CUSTOM and parameter.type not in _ALWAYS_COPIED:
+                self.callee.take_out_of_arena(parameter, lender)
+
     def _fit(self, arguments: Sequence[Tensor]) -> None:
         for parameter, argument in self._passed(arguments):
             require(parameter.type == argument.type, f"its {self.purpose} takes {parameter!r}, not {argument!r}")
-            if self.borrows and parameter.kind is not Kind.CUSTOM and parameter.type not in _ALWAYS_COPIED:
-                self.callee.take_out_of_arena(parameter, lender=argument)
             if parameter.shape != argument.shape or parameter.kind is Kind.DYNAMIC:
                 self.callee.resize_input_tensor(parameter, argument.shape)
 

@@ -233,7 +233,6 @@ class SignatureRunner:
     def __call__(self, /, **inputs: ArrayLike) -> dict[str, Any]:
         if inputs.keys() != self._inputs.keys():
             raise UsageError(f"This signature takes the inputs {list(self._inputs)}, not {sorted(inputs)}.")
-        self._interpreter._views.refuse_if_held("run a signature")
         for name, value in inputs.items():
             self._graph.resize_input_tensor(self._inputs[name], np.shape(value))
         self._interpreter._allocate(self._graph)

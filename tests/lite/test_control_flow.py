@@ -1,5 +1,7 @@
 """Subgraphs and resource variables, judged by the real LiteRT."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -226,3 +228,38 @@ def test_subgraphs_have_the_real_offsets(preserve):
             for subgraph in ours.runtime.subgraphs[1:]:
                 wanted, got = real_offsets(real, subgraph)
                 assert got == wanted
+
+
+def random_block(g, x, draw, total, depth):
+    """A few nodes from one 1×8 tensor to another, with calls nested up to `depth` deep."""
+
+    def inner(g, x):
+        return random_block(g, x, draw, total, depth - 1)
+
+    def accumulate(x):
+        g.assign(total, g.tanh(g.add(g.read(total), x)))
+        return g.read(total)
+
+    def sift(x):
+        return g.reshape(g.strided_slice(g.concatenation(positives(g, x), g.reshape(x, [8])), [0], [8], [1]), [1, 8])
+
+    plain = [g.tanh, lambda y: g.dense(g.dense(y, 20), 8), lambda y: g.add(y, x), accumulate, sift]
+    calls = [
+        lambda y: g.if_(g.greater(g.reduce_max(y, [0, 1]), 0.9), inner, inner, y),
+        lambda y: g.while_(lambda g, i, y: g.less(i, 2), lambda g, i, y: (g.add(i, 1), inner(g, y)), 0, y)[1],
+        lambda y: g.composite("block", inner, y),
+    ]
+    y = x
+    for _ in range(draw.randint(1, 3)):
+        y = draw.choice(plain + calls * 2 * (depth > 0))(y)
+    return y
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_randomly_nested_calls(seed):
+    g = Graph()
+    total = g.resource("total", np.zeros((1, 8)))
+    g.output(random_block(g, g.input("x", (1, 8)), random.Random(seed), total, depth=3))
+    assert_same_outputs(g, tolerance=1e-3, runs=3)
+    for trace in (arenalab.record(g), record_with(g.build(), Settings(), compute=False)):
+        assert not (trace.stopped and trace.stopped.failed)

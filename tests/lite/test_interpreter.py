@@ -194,7 +194,7 @@ def test_the_real_resolver_enum_is_accepted_and_delegates_are_not():
 def test_a_held_view_is_named():
     lite = ready(small())
     held = lite.tensor("b")().reshape(-1)[3:]
-    for action in (lite.invoke, lite.release_non_persistent_memory, lambda: lite.get_signature_runner()(x=X)):
+    for action in (lite.invoke, lite.release_non_persistent_memory):
         with pytest.raises(StateError, match=r"view of tensor 6 \(b\)"):
             action()
     held = held.copy()
