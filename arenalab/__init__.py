@@ -18,6 +18,7 @@ _HOMES = {
     "compare": "analysis.comparison",
     "compare_runtimes": "analysis.runtimes",
     "compare_with_real": "analysis.real",
+    "download": "course.downloads",
     "example": "course.examples",
     "kernel": "kernels.registry",
     "load": "graph.loading",

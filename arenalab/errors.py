@@ -30,3 +30,7 @@ class UnsupportedError(KernelError):
 
 class LimitError(ArenalabError, RuntimeError):
     """The input is past one of `arenalab.limits`."""
+
+
+class DownloadError(ArenalabError, OSError):
+    """A model could not be fetched, or what arrived was not it."""

@@ -20,3 +20,13 @@ def write_atomically(path: str | os.PathLike[str], content: bytes | str) -> Path
     except OSError as error:
         raise UsageError(f"Cannot write {target}: {error.strerror}. Choose a file in a writable folder.") from None
     return target
+
+
+def make_folder(path: str | os.PathLike[str]) -> Path:
+    """The absolute path of a folder that now exists."""
+    folder = Path(path).expanduser().absolute()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot use {folder} as a folder: {error.strerror}. Choose another.") from None
+    return folder
