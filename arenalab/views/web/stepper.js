@@ -73,6 +73,7 @@ class App {
   showSelection() {
     this.readSelection();
     this.inspector.draw();
+    this.source.draw();
     if (this.selected !== null) for (const part of [this.graph, this.arena]) part.reveal(this.selected);
     this.link();
   }
@@ -198,8 +199,8 @@ function render({ model, el }) {
 }
 
 /** For an exported page, where a plain object stands in for the notebook's model. */
-export function mountAlone(el, drawing, step) {
-  const values = { drawing, step, selected: null, breakpoints: [], notice: {}, can_replan: false };
+export function mountAlone(el, drawing, step, others = {}) {
+  const values = { drawing, step, selected: null, breakpoints: [], notice: {}, can_replan: false, ...others };
   const listeners = {};
   const model = {
     get: (name) => values[name],
