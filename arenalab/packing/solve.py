@@ -1,9 +1,9 @@
 """The lowest plan that can be found in the time given: heuristics, then a complete search, then CP-SAT."""
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import wait
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
+from importlib import import_module
 from importlib.util import find_spec
 from time import monotonic
 
@@ -30,11 +30,13 @@ def solve(
     capacity: int | None = None,
     fixed: Mapping[int, int] | None = None,
     on_progress: Callable[[Packing], None] | None = None,
+    quick: bool = False,
 ) -> Packing:
     """Pack until the plan is proven best or fits `capacity`, or until time is up or Ctrl-C is pressed.
 
     The result is always a sound plan, though it may be higher than `capacity`. `fixed` pins offsets by id.
     `on_progress` gets the best so far at every improvement, and a few times a second in between.
+    `quick` stops after a moment of search in plain Python, and so never waits for Numba or OR-Tools to load.
     """
     start, fixed = monotonic(), fixed or {}
     check(buffers, alignment, seconds, fixed)
@@ -45,12 +47,10 @@ def solve(
             if not record.keep_going(start + seconds):
                 break
         if not fixed and record.keep_going(start + seconds):
-            search(record, alignment, start + seconds * (SEARCH_SHARE if find_spec("ortools") else 1))
-        if record.keep_going(start + seconds):
-            with suppress(ImportError):
-                from arenalab.packing.cp_sat import improve
-
-                improve(record, alignment, fixed, start + seconds)
+            share = SEARCH_SHARE if find_spec("ortools") and not quick else 1
+            search(record, alignment, start + seconds * share, quick)
+        if not quick and record.keep_going(start + seconds):
+            ask_cp_sat(record, alignment, fixed, start + seconds)
     except KeyboardInterrupt:
         return replace(record.best, note=INTERRUPTED)
     if record.done:
@@ -99,12 +99,22 @@ def heuristic_plans(buffers: list[Buffer], alignment: int, fixed: Mapping[int, i
         yield offsets
 
 
-def search(record: Record, alignment: int, deadline: float) -> None:
+def search(record: Record, alignment: int, deadline: float, quick: bool = False) -> None:
     """Search in plain Python for a moment, then compiled; or in plain Python throughout if there is no Numba."""
     attempts = Search(record, alignment)
     attempts.run(PYTHON, min(deadline, monotonic() + PYTHON_SECONDS))
-    while record.keep_going(deadline):
+    while not quick and record.keep_going(deadline):
         compiling = compiled_engine()
         if wait([compiling], min(REPORT_SECONDS, deadline - monotonic())).done:
             attempts.run(PYTHON if isinstance(compiling.exception(), ImportError) else compiling.result(), deadline)
+            return
+
+
+def ask_cp_sat(record: Record, alignment: int, fixed: Mapping[int, int], deadline: float) -> None:
+    """OR-Tools loads in a thread of its own, because that can take longer than the time that is left."""
+    loading = ThreadPoolExecutor(1).submit(import_module, "arenalab.packing.cp_sat")
+    while record.keep_going(deadline):
+        if wait([loading], min(REPORT_SECONDS, deadline - monotonic())).done:
+            if not isinstance(loading.exception(), ImportError):
+                loading.result().improve(record, alignment, fixed, deadline)
             return
