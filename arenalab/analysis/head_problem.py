@@ -15,6 +15,8 @@ from arenalab.packing.problem import Buffer, floor, height, live_bytes, round_up
 from arenalab.packing.record import Packing
 from arenalab.packing.solve import INTERRUPTED, solve
 
+SCRATCH_IN_THE_WAY = "The gap is room for buffers that Micro places itself, whose offsets no plan can fix."
+
 Orders = dict[int, list[int]]  # by subgraph: its nodes' present numbers, in the order that they should run
 
 
@@ -52,31 +54,32 @@ class HeadProblem:
         self.offsets: dict[TensorId, int] = {}  # none: Micro's own plan
         self.note = ""
 
-    def pack(self, seconds: float, on_progress: Callable[[], None]) -> None:
+    def pack(self, seconds: float, on_progress: Callable[[], None], quick: bool) -> None:
         """Lower `head` and raise `lower_bound`. Ctrl-C is raised again once the best plan is kept."""
         deadline = monotonic() + seconds
         if self.head == self.lower_bound:
             return
-        packing = self.solve(self.buffers, seconds, on_progress)
-        self.lower_bound = max(self.lower_bound, packing.lower_bound)
+        packing = self.solve(self.buffers, seconds, on_progress, quick)
+        self.lower_bound, self.note = max(self.lower_bound, packing.lower_bound), packing.note
         if self.head > packing.height:  # Micro did not find the gaps that were left for its scratch
-            self.solve(self.with_scratch_joined(), max(0, deadline - monotonic()), on_progress)
+            joined = self.solve(self.with_scratch_joined(), max(0, deadline - monotonic()), on_progress, quick)
+            self.note = packing.note or joined.note or SCRATCH_IN_THE_WAY
 
-    def solve(self, buffers: list[Buffer], seconds: float, on_progress: Callable[[], None]) -> Packing:
+    def solve(self, buffers: list[Buffer], seconds: float, on_progress: Callable[[], None], quick: bool) -> Packing:
         offered = None
 
         def offer(packing: Packing) -> None:
             nonlocal offered
             if packing.height < self.head and packing.height != offered:
-                offered = packing.height
                 self.offer(packing.offsets)
+                offered = packing.height
             on_progress()
 
-        packing = solve(buffers, ALIGNMENT, seconds=seconds, capacity=self.lower_bound, on_progress=offer)
-        offer(packing)
-        self.note = packing.note
+        packing = solve(buffers, ALIGNMENT, seconds=seconds, capacity=self.lower_bound, on_progress=offer, quick=quick)
         if packing.note == INTERRUPTED:
+            self.offer(packing.offsets)
             raise KeyboardInterrupt
+        offer(packing)
         return packing
 
     def offer(self, offsets: dict[int, int]) -> None:

@@ -7,14 +7,21 @@ shared across that boundary could be overwritten before their turn.
 from collections import Counter
 from collections.abc import Collection
 
-from arenalab.analysis.in_place import IN_PLACE, may_overlap
+from arenalab.analysis.in_place import IN_PLACE, in_place, may_overlap
 from arenalab.graph.model import Node, SubgraphSpec
+from arenalab.kernels.registry import InPlace
 
 
 def writes_each_once(graph: SubgraphSpec) -> bool:
     """Whether a tensor stands for one value. Sharing and reordering both rest on that."""
     writes = Counter([*set(graph.inputs), *(index for node in graph.nodes for index in node.outputs)])
     return all(count == 1 or graph.tensors[index].is_variable for index, count in writes.items())
+
+
+def rule_of(node: Node) -> InPlace | None:
+    """A built-in operator must be in the table. A custom one's registered kernel is taken at its word."""
+    is_known = node.op not in IN_PLACE if node.is_custom else node.op in IN_PLACE
+    return in_place(node.op, "micro") if is_known and len(node.outputs) == 1 else None
 
 
 class Sharing:
@@ -26,12 +33,12 @@ class Sharing:
         self.free = written.intersection(free) if writes_each_once(graph) else set()
         self.values = list(range(len(graph.tensors)))  # for each tensor, the first that holds the same bytes
         for node in graph.nodes:
-            if self.bears(node, 0) and not IN_PLACE[node.op].writes:
+            if (rule := rule_of(node)) and not rule.writes and self.bears(node, 0):
                 self.values[node.outputs[0]] = self.values[node.inputs[0]]
 
     def bears(self, node: Node, position: int) -> bool:
         """Whether the kernel comes out right with its output exactly on this input."""
-        if node.is_custom or node.op not in IN_PLACE or len(node.outputs) != 1 or position >= len(node.inputs):
+        if position >= len(node.inputs):
             return False
         input, output, tensors = node.inputs[position], node.outputs[0], self.graph.tensors
         return {input, output} <= self.free and may_overlap(node.op, position, tensors[input], tensors[output], "micro")
@@ -41,7 +48,8 @@ class Sharing:
 
     def targets(self, node: Node) -> list[int]:
         """The values that a node could overwrite with its result, if nothing needed them afterwards."""
-        if node.op not in IN_PLACE or not IN_PLACE[node.op].writes:
+        rule = rule_of(node)
+        if rule is None or not rule.writes:
             return []
         barred = {self.values[i] for at, i in enumerate(node.inputs) if i >= 0 and not self.bears(node, at)}
         return [value for value in self.reads(node) if value not in barred]

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from arenalab.analysis.head_sharing import Sharing, writes_each_once
 from arenalab.graph.model import Node, SubgraphSpec
+from arenalab.kernels import memory_only
 
 BEAM_WIDTHS = (1, 16, 128, 1024)
 # BUILTIN_ begins the name of an operator that is newer than the schema here.
@@ -22,7 +23,8 @@ RESOURCE_OPERATORS = ("VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
 
 def is_stateful(node: Node, graph: SubgraphSpec) -> bool:
     """Whether it may do more than turn its inputs into its outputs."""
-    if node.is_custom or node.callees or node.op in RESOURCE_OPERATORS or node.op.startswith(STATEFUL_PREFIXES):
+    is_opaque = node.is_custom and node.op not in memory_only.OPERATORS.values()
+    if is_opaque or node.callees or node.op in RESOURCE_OPERATORS or node.op.startswith(STATEFUL_PREFIXES):
         return True
     tensors = (graph.tensors[index] for index in node.inputs + node.outputs if index >= 0)
     return any(tensor.is_variable or tensor.type in ("resource", "variant") for tensor in tensors)

@@ -15,30 +15,33 @@ from arenalab.analysis.audit import SCHEDULE_THEIR_OWN_MEMORY
 from arenalab.analysis.countdown import Countdown
 from arenalab.analysis.head_problem import HeadProblem, Orders
 from arenalab.analysis.micro_plan import MicroPlan
-from arenalab.analysis.optimized import Bottleneck, Optimized
+from arenalab.analysis.optimized import Optimized, bottleneck_of
 from arenalab.analysis.plan import plan
 from arenalab.analysis.sanitizer import check, find_faults
 from arenalab.errors import KernelError, ModelError, UsageError
 from arenalab.files import write_atomically
 from arenalab.graph.loading import ModelLike, load
-from arenalab.graph.model import Model
+from arenalab.graph.model import Model, TensorId
 from arenalab.graph.patching import with_metadata, with_order
 from arenalab.graph.writer import write
 from arenalab.micro.offline import METADATA_NAME, encode_offline_plan
-from arenalab.packing.problem import floor
 from arenalab.packing.solve import INTERRUPTED
-from arenalab.wording import listing, printable, size
+from arenalab.trace.micro_events import Missized
+from arenalab.trace.trace import Trace
+from arenalab.wording import printable, size
 
 NUMBERS_NODES = "model_control_dependencies"  # metadata that another order would make untrue
 
 # Shares of the time that is left
+QUICK_SHARE = 0.25
 ORDER_SHARE = 0.3
-CONTENDER_SHARE = 0.8  # for a problem that may give the lowest head
-ACCOUNTING_SHARE = 0.1  # for one that only tells which lever saved what
-CHECKING_COST = 4  # writing and checking the result takes about as long as this many plans
+FULL_SHARE = 0.9
+
+CHECKING_COST = 3  # writing and checking the result takes about as long as this many plans
 SLACK = 0.05  # of the whole time: a solver does not stop at once
 
 Scratch = Mapping[Any, int]
+Faults = set[tuple[str, TensorId]]  # the kind of each, and the tensor that is read
 
 
 def optimize(
@@ -104,10 +107,7 @@ class Optimizer:
 
     def plan(self, model: Model, orders: Orders) -> MicroPlan:
         """Of the model in these orders. The user's scratch follows its nodes."""
-        scratch = {} if orders else self.scratch
-        for key, bytes in self.scratch.items() if orders else ():
-            subgraph, node = key if isinstance(key, tuple) else (0, key)
-            scratch = {**scratch, (subgraph, orders[subgraph].index(node) if subgraph in orders else node): bytes}
+        scratch = {_renumbered(key, orders): bytes for key, bytes in self.scratch.items()} if orders else self.scratch
         return MicroPlan(plan(model, runtime="micro", scratch=scratch).trace)
 
     @property
@@ -119,21 +119,26 @@ class Optimizer:
 
     def search(self) -> None:
         """A quick plan for every lever comes first, so that there is a good one whenever the search is stopped."""
+        if any(self.greedy.trace.events(Missized)):
+            self.notes.append("Nothing is moved, because what a kernel with a wrong shape spoils depends on the plan.")
+            return
         try:
             shared = HeadProblem(self.greedy, share=True)
             if len(shared.buffers) < len(self.problems["packing"].buffers):
                 self.problems["sharing"] = shared
-                self.pack("sharing", 0)
+            for problem in reversed(self.problems.values()):
+                self.pack(problem, QUICK_SHARE, quick=True)
+                if not self.countdown.left:
+                    return
             self.reorder(shared)
-            for lever in reversed(self.problems):
-                may_win = self.problems[lever].lower_bound < self.lowest
-                share = (1 if lever == "packing" else CONTENDER_SHARE) if may_win else ACCOUNTING_SHARE
-                self.pack(lever, share * self.countdown.left)
+            for problem in reversed(self.problems.values()):
+                if problem.lower_bound < self.lowest and self.countdown.left:
+                    self.pack(problem, FULL_SHARE, quick=False)
         except KeyboardInterrupt:
             self.interrupted = True
 
-    def pack(self, lever: str, seconds: float) -> None:
-        self.problems[lever].pack(seconds, lambda: self.show("Packing"))
+    def pack(self, problem: HeadProblem, share: float, quick: bool) -> None:
+        problem.pack(share * self.countdown.left, lambda: self.show("Packing"), quick)
 
     def reorder(self, shared: HeadProblem) -> None:
         if NUMBERS_NODES in self.model.metadata:
@@ -151,11 +156,11 @@ class Optimizer:
         problem = HeadProblem(self.plan(model, orders), share=True, orders=orders)
         if problem.lower_bound >= self.lowest:
             return
-        if _is_wrong_on_litert(model):
+        if (faults := _faults_on_litert(model)) and not faults <= _faults_on_litert(self.model):
             self.notes.append("A better order of nodes was found but not used: LiteRT would compute it wrongly.")
         else:
             self.problems["order"] = problem
-            self.pack("order", 0)
+            self.pack(problem, QUICK_SHARE, quick=True)
 
     def result(self) -> Optimized:
         lever, after = self.choose()
@@ -174,7 +179,7 @@ class Optimizer:
             savings=self.savings(lever, after),
             lower_bound=lower_bound,
             orders=problem.orders,
-            bottleneck=_bottleneck(peers[-1]),
+            bottleneck=bottleneck_of(peers[-1]),
             interrupted=self.interrupted,
             notes=(*self.notes, *after.warnings),
             path=None,
@@ -205,8 +210,8 @@ class Optimizer:
 
     def is_sound(self, plan: MicroPlan) -> bool:
         """A graph's own faults, such as reading what nothing writes, are beyond any plan."""
-        faults = _faults(plan)
-        return not faults or faults <= _faults(self.greedy)
+        faults = _faults(plan.trace)
+        return not faults or faults <= _faults(self.greedy.trace)
 
     def savings(self, chosen: str | None, after: MicroPlan) -> dict[str, int]:
         savings, head = {"packing": 0, "sharing": 0, "order": 0}, self.before.head_bytes
@@ -218,33 +223,22 @@ class Optimizer:
         return savings
 
 
+def _renumbered(key: int | tuple[int, int], orders: Orders) -> tuple[int, int]:
+    subgraph, node = key if isinstance(key, tuple) else (0, key)
+    return subgraph, orders[subgraph].index(node) if subgraph in orders else node
+
+
 def _without_plan(model: Model) -> Model:
     return replace(model, metadata={name: data for name, data in model.metadata.items() if name != METADATA_NAME})
 
 
-def _faults(plan: MicroPlan) -> set[tuple[str, Any]]:
-    return {(fault.kind, fault.tensor) for fault in find_faults(plan.trace)}
+def _faults(trace: Trace) -> Faults:
+    return {(fault.kind, fault.tensor) for fault in find_faults(trace)}
 
 
-def _is_wrong_on_litert(model: Model) -> bool:
+def _faults_on_litert(model: Model) -> Faults:
     """LiteRT ignores the stored plan but follows the order, and its own sharing is unsound in some orders."""
     try:
-        return bool(check(model).faults)
+        return _faults(check(model).trace)
     except KernelError:  # LiteRT cannot run it in any order
-        return False
-
-
-def _bottleneck(problem: HeadProblem) -> Bottleneck:
-    trace, step, bytes = problem.plan.trace, problem.fullest_step, floor(problem.buffers)
-    if not bytes:
-        return Bottleneck(0, None, 0, "")
-    if step < 0:
-        return Bottleneck(0, None, bytes, f"To go lower, remove the {size(bytes)} of tensors that Micro never reaches.")
-    subgraph, node = problem.plan.layout.columns[step]
-    where = (
-        "the inputs" if node is None else f"node {node} ({printable(trace.model.subgraphs[subgraph].nodes[node].op)})"
-    )
-    where += f" of subgraph {subgraph}" if subgraph else ""
-    alive = sorted((b for b in problem.buffers if b.first <= step <= b.last), key=lambda buffer: -buffer.size)
-    held = listing(f"{trace.labels[problem.holder(buffer, step)]} ({size(buffer.size)})" for buffer in alive)
-    return Bottleneck(subgraph, node, bytes, f"To go lower, change {where}, where {size(bytes)} are alive: {held}.")
+        return set()

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from textwrap import fill
 from typing import Any, NamedTuple
 
+from arenalab.analysis.head_problem import HeadProblem
 from arenalab.analysis.micro_plan import MicroPlan
-from arenalab.wording import printable, size
+from arenalab.packing.problem import floor
+from arenalab.wording import listing, printable, size
 
 FORMAT_VERSION = 1  # of `to_dict`
-WIDTH = 100
 LEVERS = {
     "packing": "better offsets",
     "sharing": "reshapes and element-wise operators in place",
@@ -24,6 +24,21 @@ class Bottleneck(NamedTuple):
     node: int | None
     bytes: int
     text: str
+
+
+def bottleneck_of(problem: HeadProblem) -> Bottleneck:
+    trace, step, bytes = problem.plan.trace, problem.fullest_step, floor(problem.buffers)
+    if not bytes:
+        return Bottleneck(0, None, 0, "")
+    if step < 0:
+        return Bottleneck(0, None, bytes, f"To go lower, remove the {size(bytes)} of tensors that Micro never reaches.")
+    subgraph, node = problem.plan.layout.columns[step]
+    nodes = trace.model.subgraphs[subgraph].nodes
+    where = "the inputs" if node is None else f"node {node} ({printable(nodes[node].op)})"
+    where += f" of subgraph {subgraph}" if subgraph else ""
+    alive = sorted((b for b in problem.buffers if b.first <= step <= b.last), key=lambda buffer: -buffer.size)
+    held = listing(f"{trace.labels[problem.holder(buffer, step)]} ({size(buffer.size)})" for buffer in alive)
+    return Bottleneck(subgraph, node, bytes, f"To go lower, change {where}, where {size(bytes)} are alive: {held}.")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -77,8 +92,7 @@ class Optimized:
             lines += [f"  {lever:8} {size(self.savings[lever]):>{width}}  {how}" for lever, how in LEVERS.items()]
         else:
             lines = [f"{name}: nothing {'can be' if self.proven else 'was'} saved. The head stays at {size(head)}."]
-        sentences = [self._arena(), self._verdict(), self.bottleneck.text, *self.notes]
-        lines += [fill(sentence, WIDTH, break_on_hyphens=False) for sentence in sentences if sentence]
+        lines += filter(None, [self._arena(), self._verdict(), self.bottleneck.text, *self.notes])
         if self.path:
             same = ", the same bytes as the input" if self.content == self.before.trace.model.content else ""
             lines.append(f"Wrote {printable(str(self.path))}{same}.")

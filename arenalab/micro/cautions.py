@@ -1,13 +1,14 @@
 """What to tell the user about a node that the real Micro gets wrong, refuses, or needs more memory for."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import NamedTuple
 
 from arenalab.kernels.op import Op
 from arenalab.micro import support
 from arenalab.micro.allocator import node_name
 from arenalab.micro.tensor import FixedTensor
-from arenalab.trace.micro_events import Warned
+from arenalab.trace.micro_events import Missized, Warned
 from arenalab.wording import printable, short_name
 
 
@@ -35,7 +36,8 @@ def about(op: Op, has_users_kernel: bool) -> Iterator[Caution]:
                 f"computes {list(output.true_shape)}. Micro plans for the stored shape, so a kernel may write past "
                 "its output or leave part of it unwritten. Export the model with fixed shapes."
             )
-            yield Caution(str(output.id), Warned(text, op.index, output.id))
+            kind = Warned if prod(output.true_shape) == output.size else Missized
+            yield Caution(str(output.id), kind(text, op.index, output.id))
 
 
 def unprepared(op: Op, error: Exception) -> Caution:

@@ -98,6 +98,11 @@ class Overlapping(Warned):
     """An offline plan lays live tensors on each other. Whether that does harm is the sanitizer's question."""
 
 
+@dataclass(frozen=True)
+class Missized(Warned):
+    """A kernel computes more or fewer elements than the file gives its output."""
+
+
 # Prepare
 
 

@@ -1,0 +1,186 @@
+"""What `optimize` promises its caller."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+import arenalab
+import flawed
+from arenalab.analysis.countdown import Countdown
+from arenalab.analysis.gallery import rank_planners
+from arenalab.errors import ModelError, UsageError
+from arenalab.graph.model import TensorSpec
+from arenalab.graph.writer import write
+from arenalab.packing.planners import PLANNERS
+from random_graphs import random_graph
+
+
+def dense_chain(*widths):
+    g = arenalab.Graph()
+    x = g.input("x", (1, widths[0]))
+    for number, width in enumerate(widths[1:]):
+        x = g.dense(x, width, name=f"t{number}")
+    g.output(x)
+    return g
+
+
+def fragmented():
+    """Greedy needs 1,600 B, and 1,280 B are possible."""
+    return dense_chain(200, 80, 120, 200)
+
+
+def two_branches():
+    """Both wide tensors are alive together, unless one branch is finished first."""
+    g = arenalab.Graph()
+    x = g.input("x", (1, 4))
+    a, b = g.dense(x, 256), g.dense(x, 256)
+    g.output(g.dense(a, 4), g.dense(b, 4))
+    return g
+
+
+@pytest.mark.parametrize(
+    ("build", "lever", "saved"),
+    [(fragmented, "packing", 320), (flawed.chain, "sharing", 64), (two_branches, "order", 1008)],
+)
+def test_each_lever_gets_its_own_saving(build, lever, saved):
+    result = arenalab.optimize(build())
+    assert result.savings == {"packing": 0, "sharing": 0, "order": 0} | {lever: saved}
+    assert "proven best for this order" in str(result)
+    stored = json.loads(json.dumps(result.to_dict()))
+    assert (stored["format_version"], stored["saved_bytes"], stored["gap_bytes"]) == (1, saved, 0)
+    assert arenalab.plan(result.content, runtime="micro").head_bytes == stored["after"]["head_bytes"]
+
+
+def test_with_nothing_to_save_the_node_is_named_and_the_file_is_copied(tmp_path):
+    g = dense_chain(4, 8, 100, 4)
+    result = arenalab.optimize(g, tmp_path / "out.tflite")
+    assert "nothing can be saved" in str(result) and "change node 1 (FULLY_CONNECTED)" in str(result)
+    assert result.path.read_bytes() == g.to_bytes()
+
+
+def test_the_input_is_overwritten_only_when_asked(tmp_path):
+    path = fragmented().save(tmp_path / "model.tflite")
+    original = path.read_bytes()
+    (tmp_path / "link").symlink_to(path)
+    for out in (path, tmp_path / "link"):
+        with pytest.raises(UsageError, match="is the input"):
+            arenalab.optimize(path, out)
+    assert path.read_bytes() == original
+    assert arenalab.optimize(path, path, overwrite=True).content == path.read_bytes() != original
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"seconds": -1}, {"seconds": float("nan")}, {"seconds": "3"}, {"scratch": {9: 1}}, {"out": "."}, {"out": 3}],
+)
+def test_bad_arguments_are_refused(options):
+    with pytest.raises(UsageError):
+        arenalab.optimize(fragmented(), **options)
+
+
+def test_a_stored_plan_is_replaced_unless_it_is_as_good():
+    first = arenalab.optimize(flawed.with_offline_plan(fragmented(), {"x": 4096}))
+    assert (first.before.head_bytes, first.after.head_bytes) == (4896, 1280)
+    assert first.content.count(b"OfflineMemoryAllocation") == 2  # the old one is there, but nothing points to it
+    assert arenalab.optimize(first.content).content == first.content
+
+
+def test_an_unsound_stored_plan_is_replaced_even_by_a_larger_one():
+    result = arenalab.optimize(flawed.with_offline_plan(fragmented(), dict.fromkeys(["x", "t0", "t1", "t2"], 0)))
+    assert (result.before.head_bytes, result.after.head_bytes) == (800, 1280)
+    assert "corrupts" in str(result) and not arenalab.check(result.content, runtime="micro").faults
+
+
+def test_vendor_scratch_follows_its_node_and_gets_room():
+    result = arenalab.optimize(two_branches(), scratch={2: 512})
+    node = result.orders[0].index(2)
+    assert node != 2
+    assert result.after.head_bytes == result.lower_bound == 1024 + 512 + 2 * 16
+    assert arenalab.plan(result.content, runtime="micro", scratch={node: 512}).head_bytes == result.after.head_bytes
+
+
+def test_the_order_is_kept_if_metadata_refers_to_it():
+    result = arenalab.optimize(write(replace(two_branches().build(), metadata={"model_control_dependencies": b"\1"})))
+    assert not result.orders and "order of nodes is kept" in str(result)
+
+
+def test_an_order_that_litert_would_compute_wrongly_is_not_used():
+    g = arenalab.Graph()
+    b = g.reshape(g.dense(g.input("x", (1, 4)), 16), [1, 16])
+    wide = g.dense(b, 256)  # better run late, but LiteRT lets MUL overwrite b
+    late = g.dense(g.dense(g.mul(g.reshape(b, [1, 16]), 10.0), 512), 4)
+    g.output(wide, late)
+    result = arenalab.optimize(g)
+    assert not arenalab.check(g).faults and not arenalab.check(result.content).faults
+    assert "LiteRT would compute it wrongly" in str(result)
+
+
+def test_a_model_with_a_wrong_shape_is_left_alone():
+    model = flawed.chain().build()
+    tensors = (*model.main.tensors[:-1], TensorSpec("short", (1, 8)))
+    content = write(replace(model, subgraphs=(replace(model.main, tensors=tensors),)))
+    result = arenalab.optimize(content)
+    assert result.content == content and "Nothing is moved" in str(result)
+
+
+def test_offsets_compiled_into_an_operator_are_refused():
+    g = arenalab.Graph()
+    g.output(g.op("ethos-u", x := g.input("x", (4,)), outputs=[x.spec]))
+    with pytest.raises(ModelError, match="compiled in"):
+        arenalab.optimize(g)
+
+
+def test_nodes_known_only_by_their_memory_are_shared_and_reordered():
+    g = arenalab.Graph()
+    x = g.input("x", (16,), "uint8")
+    wide = [g.memory(g.memory(x, bytes=1024), bytes=1024, in_place="overwrite") for _ in range(2)]
+    g.output(*(g.memory(each, bytes=16) for each in wide))
+    assert arenalab.optimize(g).after.head_bytes == 1024 + 2 * 16
+
+
+def test_with_no_time_the_gap_is_reported():
+    result = arenalab.optimize(fragmented(), seconds=0)
+    assert (result.proven, result.gap_bytes) == (False, 320)
+    assert "a gap of 320 B" in str(result)
+
+
+@pytest.mark.parametrize("stage", ["Packing", "Ordering"])
+def test_ctrl_c_gives_the_best_so_far(stage, tmp_path):
+    def press(text):
+        if text.startswith(stage):
+            raise KeyboardInterrupt
+
+    result = arenalab.optimize(random_graph(3, 30, "micro"), tmp_path / "out.tflite", on_progress=press)
+    assert result.interrupted and result.saved_bytes and "Interrupted" in str(result)
+    assert not arenalab.check(result.path, runtime="micro").faults
+
+
+def test_only_a_long_run_shows_a_bar(capsys):
+    countdown = Countdown(10, None)
+    countdown.show("early")
+    countdown.started -= 5
+    countdown.show("late")
+    countdown.close()
+    shown = capsys.readouterr().err
+    assert "late" in shown and "early" not in shown
+
+
+def test_it_works_without_the_solver_extra(tmp_path):
+    script = "import sys; sys.modules.update(numba=None, ortools=None); import arenalab; "
+    script += "print(arenalab.optimize(sys.argv[1])); print(arenalab.optimize(sys.argv[1], seconds=0))"
+    path = fragmented().save(tmp_path / "model.tflite")
+    shown = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, check=True).stdout
+    assert "to 1,280 B" in shown and "install the solver extra" in shown
+
+
+@pytest.mark.parametrize("runtime", ["lite", "micro"])
+def test_the_gallery_is_ranked(runtime):
+    plans = rank_planners(fragmented(), runtime=runtime, alignment=16)
+    heights = {name: plan.arena_bytes for name, plan in plans.items()}
+    assert heights.keys() == PLANNERS.keys() and list(heights.values()) == sorted(heights.values())
+    assert heights["exact"] == plans["exact"].floor_bytes < heights["no_reuse"] == 2400
+    with pytest.raises(UsageError, match="none can be chosen"):
+        rank_planners(fragmented(), planner="greedy")
