@@ -48,10 +48,12 @@ def _converted(tensor: Tensor, values: Any) -> np.ndarray:
     array = np.asarray(values)
     if tensor.dtype == object:
         return np.char.encode(array).astype(object) if array.dtype.kind == "U" else array.astype(object)
+    if array.dtype == tensor.dtype:
+        return array.copy()
     lossy = array.dtype.kind not in "biuf" or (tensor.dtype.kind != "f" and (array.astype(tensor.dtype) != array).any())
     if lossy:
         cure = "Quantize them first: round(x / scale) + zero_point." if tensor.quantization else "Convert them first."
         raise UsageError(
-            f"Input {tensor.name!r} is {tensor.type}, which cannot hold these {array.dtype} values. {cure}"
+            f"Input {tensor.label} is {tensor.type}, which cannot hold these {array.dtype} values. {cure}"
         )
     return array.astype(tensor.dtype)
