@@ -1,4 +1,4 @@
-"""Sums, differences, products and quotients. The four basic ones broadcast, fuse an activation and can work in place."""
+"""Sums, differences, products and quotients. The basic four broadcast, fuse an activation and can work in place."""
 
 import math
 from collections.abc import Callable
@@ -46,7 +46,7 @@ def sub(op: Op) -> Invoke:
 @kernel("MUL", types=(*FLOATS, *QUANTIZED, *INTEGERS, "uint32", "complex64"), in_place=EITHER_INPUT)
 def mul(op: Op) -> Invoke:
     """a × b. Alone among the four, it is computed in Prepare if both are constant."""
-    a, b = two_operands(op, op.output.type)
+    a, _ = two_operands(op, op.output.type)
     if a.type == "int16" and op.output.type in ("int8", "uint8"):  # an old LSTM's product of two Q0 numbers
         invoke = by_steps(op, lambda p, q: rounding_shift_right((p * q + 2**14) >> 15, 8), activation_range(op))
     else:

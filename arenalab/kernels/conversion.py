@@ -53,7 +53,7 @@ def channel_parameters(tensor: Tensor) -> tuple[np.ndarray, np.ndarray]:
     found = tensor.quantization
     if found is None or len(found.scales) == 1:
         return np.array(tensor.scale, np.float32), np.array(tensor.zero_point, np.float32)
-    complaint = f"{tensor.name!r} has {len(found.scales)} scales for axis {found.axis} of {list(tensor.shape)}"
+    complaint = f"{tensor.label} has {len(found.scales)} scales for axis {found.axis} of {list(tensor.shape)}"
     require(tensor.shape[found.axis : found.axis + 1] == (len(found.scales),), complaint)
     shape = (-1,) + (1,) * (tensor.rank - 1 - found.axis)
     return np.array(found.scales, np.float32).reshape(shape), np.array(found.zero_points, np.float32).reshape(shape)
@@ -68,7 +68,7 @@ def fake_quant(op: Op) -> Invoke:
     require(low < high and 1 <= bits <= 16, f"it needs min < max and 1 to 16 bits, not {low:g}, {high:g} and {bits}")
     top = np.float32(2**bits - 1)
     scale = (high - low) / top
-    zero_point = np.float32(round_away(np.clip(-low / scale, 0, top)))
+    zero_point = np.float32(round_away(float(np.clip(-low / scale, 0, top))))
     low, high = -zero_point * scale, (top - zero_point) * scale
     return apply(op, lambda real: round_away((real.clip(low, high) - low) * (np.float32(1) / scale)) * scale + low)
 

@@ -70,7 +70,7 @@ def select(op: Op) -> Invoke:
         return apply(op, lambda chosen, p, q: (p if chosen.item() else q).reshape(y.shape))
     if op.name == "SELECT_V2":
         size_output(op, broadcast_shape(condition, a, b), a.type)
-        return apply(op, np.where)
+        return apply(op, lambda chosen, p, q: np.where(chosen, p, q))
     require(a.shape == b.shape, f"it needs choices of one shape, not {list(a.shape)} and {list(b.shape)}")
     complaint = f"a condition of shape {list(condition.shape)} fits neither {list(a.shape)} nor its rows"
     require(condition.shape in (a.shape, a.shape[:1], ()), complaint)

@@ -1,6 +1,7 @@
 """What the kernels that work element by element share: sizing the output, and the steps of quantized arithmetic."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -63,7 +64,7 @@ def is_quantized(op: Op) -> bool:
 
 def require_scales(*tensors: Tensor) -> None:
     for tensor in tensors:
-        require(tensor.scale > 0, f"{tensor.name!r} is {tensor.type}, so it needs a scale above 0")
+        require(tensor.scale > 0, f"{tensor.label} is {tensor.type}, so it needs a scale above 0")
 
 
 def require_output_quantization(op: Op, scale: float, zero_point: int | None = None) -> None:
@@ -79,8 +80,8 @@ def apply(op: Op, function: Callable[..., np.ndarray]) -> Invoke:
     return lambda: y.write(function(*[x.array for x in inputs]))
 
 
-def apply_ufunc(op: Op, ufunc: np.ufunc) -> Invoke:
-    """The same, straight into the output's bytes."""
+def apply_ufunc(op: Op, ufunc: Callable[..., Any]) -> Invoke:
+    """The same for a function that takes `out`, and so writes straight into the output's bytes."""
     inputs, y = op.inputs, op.output
     return lambda: ufunc(*[x.array for x in inputs], out=y.array)
 

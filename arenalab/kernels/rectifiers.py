@@ -5,7 +5,16 @@ import numpy as np
 from arenalab.kernels.fixed_point import quantize_multiplier, rounding_shift_right
 from arenalab.kernels.fused import QUANTIZED, RANGES, stored_range
 from arenalab.kernels.op import Invoke, Op, require
-from arenalab.kernels.pointwise import apply, broadcast_shape, is_quantized, one_operand, saturate, scale32, scaled
+from arenalab.kernels.pointwise import (
+    apply,
+    apply_ufunc,
+    broadcast_shape,
+    is_quantized,
+    one_operand,
+    saturate,
+    scale32,
+    scaled,
+)
 from arenalab.kernels.registry import kernel
 from arenalab.kernels.tables import by_steps
 
@@ -20,7 +29,7 @@ def relu(op: Op) -> Invoke:
     x, y = one_operand(op), op.output
     low, high = CLIPS[op.name]
     if not is_quantized(op):
-        return lambda: x.array.clip(low, high, y.array)
+        return apply_ufunc(op, lambda real, out: real.clip(low, high, out))
     if op.on_micro and op.name == "RELU6":  # it takes the output to be quantized like the input
         return apply(op, lambda stored: stored.clip(*stored_range(x, low, high)))
     return by_steps(op, lambda steps: scaled(steps, scale32(x) / scale32(y)), stored_range(y, low, high))
