@@ -20,6 +20,7 @@ _HOMES = {
     "compare_with_real": "analysis.real",
     "download": "course.downloads",
     "example": "course.examples",
+    "exercise": "course.lessons",
     "kernel": "kernels.registry",
     "load": "graph.loading",
     "optimize": "analysis.optimize",

@@ -6,6 +6,7 @@ import numpy as np
 
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
+from arenalab.course.graphs import PROBLEMS
 from arenalab.course.networks import keyword_spotter, resnet, unet
 from arenalab.errors import UsageError
 
@@ -102,7 +103,7 @@ def counter() -> Graph:
 
 
 _SMALL = (tour, chain, residual, fragmented, alias_overwrite, dynamic, loop, counter)
-EXAMPLES = {build.__name__: build for build in (*_SMALL, keyword_spotter, resnet, unet)}
+EXAMPLES = {build.__name__: build for build in (*_SMALL, *PROBLEMS, keyword_spotter, resnet, unet)}
 
 
 class Catalogue(dict[str, str]):

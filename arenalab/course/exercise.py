@@ -1,0 +1,108 @@
+"""An exercise: a judge, some hints and an answer."""
+
+import ast
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from arenalab.course.guard import Guarded, Mishap
+from arenalab.course.verdict import Help, Verdict, wrong
+from arenalab.errors import ArenalabError
+
+
+class Text(str):
+    """Shown as it reads, without quotes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@dataclass(repr=False)
+class Exercise:
+    """The answer is a function, which the judge gets guarded, or a plain value."""
+
+    name: str
+    judge: Callable[[Any], Verdict]
+    answer: Any
+    hints: tuple[str, ...]
+    hints_given: int = field(default=0, init=False)
+
+    def __repr__(self) -> str:
+        return f"<Exercise {self.name!r}: check(yours), hint(), solution(), borrow()>"
+
+    def check(self, attempt: Any) -> Verdict:
+        """Try it in the real engine. The verdict is true if it is right, and in a notebook it draws the run."""
+        try:
+            verdict = self._judged(attempt)
+        except Mishap as mishap:
+            verdict = mishap.verdict
+        except ArenalabError as error:
+            verdict = wrong(str(error))
+        except Exception as error:  # an answer of a form that no judge foresaw
+            verdict = wrong(
+                f"Your answer is not of the form that the task describes ({type(error).__name__}: {error})."
+            )
+        return verdict if verdict else replace(verdict, help=Help(self.hints, self.solution()))
+
+    def hint(self) -> Text:
+        """One more hint on each call."""
+        self.hints_given = min(self.hints_given + 1, len(self.hints))
+        given = enumerate(self.hints[: self.hints_given], 1)
+        return Text("\n".join(f"Hint {number} of {len(self.hints)}: {hint}" for number, hint in given))
+
+    def solution(self) -> Text:
+        """Source to paste into the notebook."""
+        return Text(_source(self.answer) if callable(self.answer) else f"{self.name} = {self.answer!r}")
+
+    def borrow(self) -> Any:
+        """The solution itself, unread, for going on without solving this one."""
+        return self.answer
+
+    def _judged(self, attempt: Any) -> Verdict:
+        if not callable(self.answer):
+            if attempt is None or attempt is Ellipsis:
+                return Verdict("unsolved", f"Give `{self.name}` a value, and run this cell again.")
+            return self.judge(attempt)
+        if not callable(attempt):
+            return wrong(f"Give the function itself, without calling it: `check({self.name})`.")
+        return self.judge(Guarded(attempt))
+
+
+class Puzzle(Exercise):
+    """Solved by dragging. The judge gets the stepper's trace, and the answer is an offset for each tensor to move."""
+
+    def solution(self) -> Text:
+        return Text("\n".join(f'{self.name}.move("{tensor}", {offset})' for tensor, offset in self.answer.items()))
+
+    def _judged(self, attempt: Any) -> Verdict:
+        if not hasattr(attempt, "trace"):
+            return wrong(f"Give the stepper in which you dragged the tensors: `check({self.name})`.")
+        return self.judge(attempt.trace)
+
+
+class Assembly(Exercise):
+    """Made of earlier exercises. The answer is their solutions by name, and a piece left as None is borrowed."""
+
+    def solution(self) -> Text:
+        pieces = ", ".join(f'"{name}": {name}' for name in self.answer)
+        return Text("\n\n\n".join([*map(_source, self.answer.values()), f"{self.name} = {{{pieces}}}"]))
+
+    def _judged(self, attempt: Any) -> Verdict:
+        if not isinstance(attempt, dict) or attempt.keys() - self.answer.keys():
+            return wrong(f"Give a dictionary with the keys {', '.join(self.answer)}.")
+        yours = {name: Guarded(piece) for name, piece in attempt.items() if piece is not None}
+        if not yours:
+            return Verdict("unsolved", "Put at least one function of yours in place of a `None`, and run this again.")
+        return self.judge(self.answer | yours)
+
+
+def _source(function: Callable[..., Any]) -> str:
+    """Without its type annotations, whose names a notebook has not imported."""
+    text = inspect.getsource(function)
+    definition = ast.parse(text).body[0]
+    assert isinstance(definition, ast.FunctionDef) and definition.returns
+    body = text.splitlines()[definition.returns.end_lineno :]
+    body = [re.sub(r" -> None(?=:)|: dict\[int, int\]", "", line) for line in body]
+    return "\n".join([f"def {definition.name}({', '.join(inspect.signature(function).parameters)}):", *body])

@@ -1,0 +1,78 @@
+"""Small graphs that the lessons set as problems. Each function's docstring is its line in the catalogue."""
+
+import numpy as np
+
+from arenalab.builder.graph import Graph
+
+CAMERA_FILTERS = {"stem": 8, "expand": 24, "reduce": 32, "deep": 96}
+
+
+def branches() -> Graph:
+    """Two branches that each swell and shrink. The order in which their nodes run decides the floor."""
+    g = Graph("branches")
+    x = g.input("x", (1, 32))
+    a = g.dense(x, 192, activation="relu", name="a")
+    b = g.dense(x, 256, activation="relu", name="b")
+    a_out = g.dense(a, 96, name="a_out")
+    b_out = g.dense(b, 32, name="b_out")
+    g.output(g.concatenation(a_out, b_out, axis=1, name="y"))
+    return g
+
+
+def recurrent() -> Graph:
+    """An RNN whose hidden state is a variable tensor, which lives in the persistent arena. LiteRT only."""
+    g = Graph("recurrent")
+    random = np.random.default_rng(0)
+    weights = [
+        g.constant(random.standard_normal(shape, np.float32) / 6, name=name)
+        for name, shape in {"weights": (32, 32), "feedback": (32, 32), "bias": (32,)}.items()
+    ]
+    features = g.dense(g.input("x", (1, 16)), 32, name="features")
+    mixed = g.rnn(features, *weights, g.variable("hidden", (1, 32)), activation="tanh", name="mixed")
+    g.output(g.dense(mixed, 4, name="y"))
+    return g
+
+
+def gated() -> Graph:
+    """A gated layer with a shortcut. Every node is right, and yet LiteRT's result is wrong."""
+    g = Graph("gated")
+    features = g.dense(g.input("x", (1, 16)), 32, name="features")
+    grid = g.reshape(features, [4, 8], name="grid")
+    row = g.reshape(grid, [1, 32], name="row")
+    scaled = g.mul(row, g.constant(4.0, name="four"), name="scaled")
+    gate = g.reshape(g.logistic(scaled, name="open"), [4, 8], name="gate")
+    g.output(g.dense(g.mul(gate, grid, name="passed"), 1, name="y"))
+    return g
+
+
+def tangle() -> Graph:
+    """The floor can be reached, but no quick planner in the gallery reaches it."""
+    g = Graph("tangle")
+    b = g.dense(g.dense(g.input("x", (1, 16)), 80, name="a"), 32, name="b")
+    d = g.dense(g.dense(b, 128, name="c"), 32, name="d")
+    e = g.concatenation(b, d, axis=1, name="e")
+    g.output(g.dense(g.dense(g.dense(e, 128, name="f"), 48, name="g"), 16, name="y"))
+    return g
+
+
+def knot() -> Graph:
+    """No choice of offsets reaches the floor."""
+    g = Graph("knot")
+    b = g.dense(g.dense(g.input("x", (1, 16)), 128, name="a"), 128, name="b")
+    c, d = g.split(1, b, num_splits=2, name="half")
+    f = g.concatenation(c, g.tanh(d, name="e"), axis=1, name="f")
+    g.output(g.dense(f, 128, name="y"))
+    return g
+
+
+def camera(halve: str = "") -> Graph:
+    """A small float32 image classifier, whose largest weights and largest tensors are in different layers."""
+    g = Graph("camera")
+    x = g.input("image", (1, 32, 32, 1))
+    for (name, filters), stride in zip(CAMERA_FILTERS.items(), (2, 1, 2, 2), strict=True):
+        x = g.conv(x, filters // 2 if name == halve else filters, stride=stride, activation="relu", name=name)
+    g.output(g.dense(g.flatten(g.average_pool(x, name="pool"), name="flat"), 4, name="y"))
+    return g
+
+
+PROBLEMS = (branches, recurrent, gated, tangle, knot, camera)

@@ -1,0 +1,18 @@
+"""The exercises, a file for each lesson or two. Each file holds solutions, then judges, then its list of exercises."""
+
+from difflib import get_close_matches
+
+from arenalab.course.exercise import Exercise
+from arenalab.course.lessons import arena, detective, kernels, lives, micro, offsets, packing, running, sharing, state
+from arenalab.errors import UsageError
+
+_IN_ORDER = (arena, lives, offsets, sharing, kernels, running, state, micro, detective, packing)
+EXERCISES = {each.name: each for lesson in _IN_ORDER for each in lesson.EXERCISES}
+
+
+def exercise(name: str) -> Exercise:
+    """An exercise of the course, with its `check`, `hint`, `solution` and `borrow`."""
+    if not isinstance(name, str) or name not in EXERCISES:
+        near = get_close_matches(str(name), EXERCISES) or EXERCISES
+        raise UsageError(f"There is no exercise {name!r}. Choose one of {', '.join(near)}.")
+    return EXERCISES[name]

@@ -1,0 +1,121 @@
+"""Lesson 9: from a wrong answer in LiteRT to a corrected rule."""
+
+import numpy as np
+
+from arenalab.analysis.plan import plan, plan_of
+from arenalab.analysis.recording import record
+from arenalab.analysis.sanitizer import find_faults
+from arenalab.builder.core import Handle
+from arenalab.builder.graph import Graph
+from arenalab.course.exercise import Exercise
+from arenalab.course.graphs import gated
+from arenalab.course.guard import Guarded
+from arenalab.course.lessons.sharing import WITH_VIEWS, sound_rule
+from arenalab.course.sketches import Layer, Sketch
+from arenalab.course.trials import built_by, harm, results
+from arenalab.course.verdict import Verdict, right, wrong
+from arenalab.lite import sharing
+from arenalab.lite.sharing import Candidate
+from arenalab.trace.events import Invoked
+from arenalab.wording import size
+
+FEWEST_NODES = 5
+_TWO_VIEWS = (Layer("neg", (0,)), Layer("reshape", (1,)), Layer("reshape", (2,)))
+HOLES = [
+    Sketch(16, (*_TWO_VIEWS, Layer("double", (3,)), Layer("add", (4, 2)))),
+    Sketch(16, (*_TWO_VIEWS, Layer("reshape", (2,)), Layer("double", (3,)), Layer("add", (5, 4)))),
+]
+
+
+def reproduce(g: Graph, x: Handle) -> Handle:
+    a = g.neg(x, name="a")
+    b = g.reshape(a, [64], name="b")
+    c = g.reshape(b, [1, 64], name="c")
+    d = g.mul(c, 10.0, name="d")
+    return g.add(d, b, name="y")
+
+
+def safe_rule(share: Candidate) -> bool:
+    if share.writes and share.read_later:
+        return False
+    return sharing.litert(share) is None
+
+
+def judge_culprit(node: int) -> Verdict:
+    trace = record(gated())
+    running = {event.node: step for step, event in trace.events(Invoked)}
+    if node not in running:
+        return wrong(f"Give the number of a node, from 0 to {len(running) - 1}.")
+    [fault] = find_faults(trace)
+    if running[node] == fault.write_step:
+        return right("That node computes the right values, and writes them over bytes that `grid` still needs.")
+    if node == fault.reader:
+        return wrong(
+            "That node is the victim: `grid` is spoiled before it runs. Step back from here.", trace, fault.step
+        )
+    return wrong(f"Node {node} leaves the bytes of `grid` as they should be. Watch it run.", trace, running[node])
+
+
+def judge_reproduce(yours: Guarded) -> Verdict:
+    graph = built_by(yours, (1, 64))
+    x = np.ones((1, 64), np.float32)
+    trace, truth = record(graph, x), record(graph, x, sharing="none")
+    if (failure := harm(truth)) is not None:
+        return failure
+    if np.array_equal(results(trace)[0], results(truth)[0], equal_nan=True):
+        return wrong("LiteRT gets this graph right, for x = 1. Step through Sharing to see what it refuses.", trace)
+    if len(graph.nodes) > FEWEST_NODES:
+        return wrong(f"That shows the bug, in {len(graph.nodes)} nodes. It can be done in {FEWEST_NODES}.", trace)
+    got, expected = (results(run)[0].flat[0] for run in (trace, truth))
+    text = (
+        f"For x = 1, LiteRT gives {got:g} where {expected:g} is right. That is a bug report anyone can check by hand."
+    )
+    return right(text, trace, find_faults(trace)[0].write_step)
+
+
+def judge_extra_output(name: str) -> Verdict:
+    trace = record(gated(), keep=[name])
+    if (failure := harm(trace)) is not None:
+        return wrong(f"The result is still wrong. {failure.text}", trace, failure.step)
+    before, after = plan(gated()).arena_bytes, plan_of(trace).arena_bytes
+    return right(f"Now the unmended runtime gets it right, in {size(after)} where it took {size(before)}.", trace)
+
+
+EXERCISES = [
+    Exercise(
+        "culprit",
+        judge_culprit,
+        3,
+        (
+            "Look at the box that holds `grid`. Which other names are written on it?",
+            "RESHAPE changes no bytes. Which node that does write has its output in that box, before `grid` is read?",
+        ),
+    ),
+    Exercise(
+        "reproduce",
+        judge_reproduce,
+        reproduce,
+        (
+            "You need a root, a middle alias and a last alias. The root cannot be x, so make one with `g.neg(x)`.",
+            "Reshape twice. Multiply the last alias by 10, and then add the middle alias to the product.",
+        ),
+    ),
+    Exercise(
+        "safe_rule",
+        sound_rule(safe_rule, [*HOLES, *WITH_VIEWS], gated, model=sharing.safe),
+        safe_rule,
+        (
+            "Keep every refusal of LiteRT's, and add one.",
+            "`read_later` matters only if the node writes. A RESHAPE may still share bytes that are read later.",
+        ),
+    ),
+    Exercise(
+        "extra_output",
+        judge_extra_output,
+        "features",
+        (
+            "An output is pinned, so it has one more reference. Whose references does the rule look at?",
+            "One that works is the root. `arenalab.check(model)` names it in its cure.",
+        ),
+    ),
+]

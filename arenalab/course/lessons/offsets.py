@@ -1,0 +1,188 @@
+"""Lesson 3: alignment, best fit, the order of placing, and the planner that they add up to."""
+
+from collections.abc import Callable
+from math import inf
+from typing import Any
+
+from arenalab.analysis.plan import plan, plan_of
+from arenalab.analysis.recording import record
+from arenalab.builder.graph import Graph
+from arenalab.course import sketches
+from arenalab.course.examples import fragmented, tour
+from arenalab.course.exercise import Exercise, Puzzle
+from arenalab.course.guard import Guarded
+from arenalab.course.networks import resnet
+from arenalab.course.trials import harm, misaligned, on_the_floor, shown, verdict_on
+from arenalab.course.verdict import Verdict, right, wrong
+from arenalab.packing.planners import place
+from arenalab.packing.problem import NEVER, Buffer, Planner
+from arenalab.trace.events import Placed
+from arenalab.trace.trace import Trace
+from arenalab.wording import count, size
+
+
+def align(offset: int, alignment: int) -> int:
+    return (offset + alignment - 1) // alignment * alignment
+
+
+def best_fit(size: int, taken: list[tuple[int, int]], alignment: int) -> int:
+    best, best_room = None, inf
+    cursor = 0  # everything below it is taken, or already tried
+    for start, end in taken:
+        room = start - cursor
+        if size <= room < best_room:
+            best, best_room = cursor, room
+        cursor = max(cursor, align(end, alignment))
+    return cursor if best is None else best
+
+
+def turn(buffer: Buffer) -> tuple[int, ...]:
+    if buffer.first == 0 and buffer.last == NEVER:
+        return (0, buffer.id)
+    return (1, -buffer.size, buffer.first, -buffer.id)
+
+
+def planner(buffers: list[Buffer], alignment: int) -> dict[int, int]:
+    offsets: dict[int, int] = {}
+    for buffer in sorted(buffers, key=turn):
+        in_the_way = [b for b in buffers if b.id in offsets and b.meets(buffer)]
+        taken = sorted((offsets[b.id], offsets[b.id] + b.size) for b in in_the_way)
+        offsets[buffer.id] = best_fit(buffer.size, taken, alignment)
+    return offsets
+
+
+def judge_align(yours: Guarded) -> Verdict:
+    def trial(case: tuple[int, int]) -> Verdict | None:
+        offset, alignment = case
+        if (answer := yours(*case)) == align(*case):
+            return None
+        g = Graph("test")
+        g.output(g.memory(g.input("x", bytes=offset), bytes=64, name="y"))
+        text = f"`align{case}` gives {shown(answer)}. After {size(offset)} of x, y can start at {align(*case)}."
+        return wrong(text, record(g, alignment=alignment))
+
+    cases = [(100, 64), (70, 64), (128, 64), (1, 64), (65, 64), (100, 16), (48, 16), (7, 1), (0, 64)]
+    return verdict_on(trial, cases, lambda: right("What it skips is padding: bytes that nothing can use."))
+
+
+def _offsets(trace: Trace) -> dict[Any, int]:
+    return {event.tensor: event.offset for _, event in trace.events(Placed)}
+
+
+def _taken(trace: Trace, event: Placed) -> list[tuple[int, int]]:
+    tensors, offsets = plan_of(trace).state.tensors, _offsets(trace)
+    return sorted((offsets[id], offsets[id] + tensors[id].bytes) for id in event.in_the_way)
+
+
+def _same_offsets(yours: Planner, explain: Callable[[Trace, Placed, int], str]) -> Verdict:
+    def trial(graph: Graph) -> Verdict | None:
+        trace, truth = record(graph, planner=yours), _offsets(plan(graph, planner=planner).trace)
+        if _offsets(trace) in (truth, _offsets(plan(graph).trace)):  # they differ only if padding breaks a tie
+            return None
+        step, event = next((n, event) for n, event in trace.events(Placed) if event.offset != truth[event.tensor])
+        text = explain(trace, event, truth[event.tensor])
+        if misaligned(trace) is not None:
+            text += " Offsets are multiples of the alignment."
+        elif harm(trace) is not None:
+            text += " Two live tensors end up on the same bytes."
+        return wrong(text, trace, step)
+
+    def praise() -> Verdict:
+        trace = record(resnet(), planner=yours)
+        offsets, total = count(len(_offsets(trace)), "offset"), size(plan_of(trace).arena_bytes)
+        return right(f"Here is your code planning a ResNet: all {offsets} are LiteRT's, in {total}.", trace)
+
+    return verdict_on(trial, [*sketches.sized(80), *sketches.sized(15, unit=40), resnet()], praise)
+
+
+def judge_best_fit(yours: Guarded) -> Verdict:
+    def explain(trace: Trace, event: Placed, expected: int) -> str:
+        call = f"best_fit({event.bytes}, {_taken(trace, event)}, 64)"
+        return f"To place `{trace.labels[event.tensor]}`, `{call}` gives {event.offset}, where {expected} is right."
+
+    whole = yours.inside(lambda buffers, alignment: place(sorted(buffers, key=turn), yours, alignment))
+    return _same_offsets(whole, explain)
+
+
+def judge_turn(yours: Guarded) -> Verdict:
+    whole = yours.inside(lambda buffers, alignment: place(sorted(buffers, key=yours), best_fit, alignment))
+
+    def trial(graph: Graph) -> Verdict | None:
+        trace = record(graph, planner=whole)
+        for (step, event), expected in zip(trace.events(Placed), _offsets(plan(graph).trace), strict=True):
+            if event.tensor != expected:
+                early, due = trace.labels[event.tensor], trace.labels[expected]
+                return wrong(f"You place `{early}` at this turn, but LiteRT places `{due}` before it.", trace, step)
+        return None
+
+    def praise() -> Verdict:
+        trace = record(tour(), planner=whole)
+        return right("That is LiteRT's order. Step on from here to watch it.", trace, next(trace.events(Placed))[0] - 1)
+
+    return verdict_on(trial, [*sketches.sized(40), _twins(), resnet()], praise)
+
+
+def _twins() -> Graph:
+    """Ties that random graphs lack: two inputs, and two results of one size from one node."""
+    g = Graph("twins")
+    pair = g.memory(g.input("small", bytes=64), g.input("large", bytes=256), bytes=[128, 128], name="twin")
+    g.output(g.memory(*pair, bytes=64, name="y"))
+    return g
+
+
+def judge_planner(yours: Guarded) -> Verdict:
+    def explain(trace: Trace, event: Placed, expected: int) -> str:
+        return f"You put `{trace.labels[event.tensor]}` at offset {event.offset:,}, but LiteRT puts it at {expected:,}."
+
+    return _same_offsets(yours, explain)
+
+
+EXERCISES = [
+    Exercise(
+        "align",
+        judge_align,
+        align,
+        (
+            "`offset // alignment * alignment` rounds down. You need to round up.",
+            "Add something before you divide: as much as you can without moving an offset that is aligned already.",
+        ),
+    ),
+    Exercise(
+        "best_fit",
+        judge_best_fit,
+        best_fit,
+        (
+            "Walk up `taken` with a cursor that starts at 0. The gap below a range runs from the cursor to its start.",
+            "Remember the gap with the least room that still holds `size`. If there is none, the cursor is the answer.",
+            "Ranges can overlap, as their owners may live at different times. So never let the cursor go down: "
+            "`cursor = max(cursor, align(end, alignment))`.",
+        ),
+    ),
+    Exercise(
+        "turn",
+        judge_turn,
+        turn,
+        (
+            "Tuples sort by their first item, then by their second. Start with 0 for one group and 1 for the other.",
+            "To sort from the largest down, negate: `-buffer.size`.",
+        ),
+    ),
+    Exercise(
+        "planner",
+        judge_planner,
+        planner,
+        (
+            "Loop over `sorted(buffers, key=turn)`. The buffers placed so far are those whose id is in `offsets`.",
+            "`taken` holds `(offset, offset + size)` for each placed buffer that meets this one, sorted.",
+        ),
+    ),
+    Puzzle(
+        "fragment_puzzle",
+        on_the_floor(fragmented),
+        {"c": 64, "d": 704, "y": 64},
+        (
+            "In a chain, each result meets only its two neighbours. So let them take turns: low, high, low, high.",
+            "a and b are right as they are. Put c low, where a was, and d above it.",
+        ),
+    ),
+]
