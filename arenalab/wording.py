@@ -44,6 +44,11 @@ def short_name(name: str) -> str:
     return short if len(short) <= NAME_WIDTH else f"{short[: NAME_WIDTH - 10]}…{short[-9:]}"
 
 
+def quoted(name: str) -> str:
+    """A name for an error message: whole if it is of a readable length, and otherwise its telling end."""
+    return repr(name) if len(name) <= 2 * NAME_WIDTH else f"'{short_name(name)}'"
+
+
 def capitalized(text: str) -> str:
     """For the start of a sentence. `str.capitalize` would lower an operator's name."""
     return text[:1].upper() + text[1:]

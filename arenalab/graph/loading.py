@@ -41,7 +41,7 @@ def load(model: ModelLike, name: str = "model") -> Model:
 
 def _read_file(path: str | os.PathLike[str]) -> bytes:
     try:
-        return Path(path).expanduser().read_bytes()
+        return Path(os.path.expanduser(path)).read_bytes()
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error)
         raise ModelError(

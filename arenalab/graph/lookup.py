@@ -6,7 +6,7 @@ from typing import Protocol
 
 from arenalab.errors import UsageError
 from arenalab.graph.model import Model, TensorId
-from arenalab.wording import listing, short_name
+from arenalab.wording import listing, quoted, short_name
 
 
 class Indexed(Protocol):
@@ -61,9 +61,9 @@ def _by_name(model: Model, name: str) -> TensorId:
     matches = [id for id in matches if id.subgraph == matches[0].subgraph]  # the main subgraph's own comes first
     if len(matches) > 1:
         indices = listing(str(id.index) for id in matches)
-        raise UsageError(f"Tensors {indices} are all called {name!r}. Give the index of the one that you mean.")
+        raise UsageError(f"Tensors {indices} are all called {quoted(name)}. Give the index of the one that you mean.")
     if not matches:
         near = get_close_matches(name, set(short.values()), n=3, cutoff=0.4)
         cure = f"The closest names are {listing(map(repr, near))}." if near else "Give its index instead."
-        raise UsageError(f"No tensor is called {name!r}. {cure}")
+        raise UsageError(f"No tensor is called {quoted(name)}. {cure}")
     return matches[0]

@@ -44,7 +44,7 @@ class TensorSpec:
     data: bytes | memoryview | None = field(default=None, repr=False)
     is_variable: bool = False
     shape_signature: Shape | None = None  # -1 where a dimension may be resized
-    is_sparse: bool = False
+    unreadable: str = ""  # why it can be planned but its values cannot be read, if so: "is stored sparse"
 
     @property
     def bytes(self) -> int:

@@ -9,8 +9,10 @@ import tflite
 from arenalab import limits
 from arenalab.errors import ArenalabError, ModelError
 from arenalab.graph.model import Model, Node, Quantization, Signature, SubgraphSpec, TensorSpec
-from arenalab.graph.schema import OPERATORS, TYPES, default_options, options_table, read_options, text, vector
+from arenalab.graph.schema import OPERATORS, TYPES, default_options, options_table, read_options, scalar, text, vector
+from arenalab.wording import quoted
 
+_EXTERNAL_BUFFER, _BUILTIN_CODE = 10, 3  # fields of Tensor and of OperatorCode
 _OPTION_TABLES = (
     ("BuiltinOptions", vars(tflite.BuiltinOptions)),
     ("BuiltinOptions2", vars(tflite.BuiltinOptions2)),  # the first union ran out of numbers
@@ -32,7 +34,7 @@ def _model(content: bytes, name: str) -> Model:
     root = tflite.Model.GetRootAs(content)
     limits.enforce("nodes", sum(graph.OperatorsLength() for graph in _each(root, "Subgraphs", content)), "Nodes")
     buffers = [_buffer(buffer, content) for buffer in _each(root, "Buffers", content)]
-    opcodes = list(_each(root, "OperatorCodes", content))
+    opcodes = [_opcode(opcode) for opcode in _each(root, "OperatorCodes", content)]
     return Model(
         name=name,
         subgraphs=tuple(_subgraph(graph, opcodes, buffers, content) for graph in _each(root, "Subgraphs", content)),
@@ -55,7 +57,7 @@ def _each(table: Any, accessor: str, content: bytes) -> Iterator[Any]:
 
 def _pick(items: list[Any], index: int, who: str, what: str) -> Any:
     if index >= len(items):
-        raise ModelError(f"{who} uses {what} {index}, but there are only {len(items)}. Export the model again")
+        raise ModelError(f"{who} uses {what} {index}, out of range for {len(items)}. Export the model again")
     return items[index]
 
 
@@ -84,18 +86,31 @@ def _subgraph(graph: tflite.SubGraph, opcodes: list[Any], buffers: list[Any], co
 def _tensor(tensor: tflite.Tensor, buffers: list[Any]) -> TensorSpec:
     name, type, buffer = text(tensor.Name()), tensor.Type(), tensor.Buffer()
     if type not in TYPES:
-        raise ModelError(f"tensor {name!r} has element type {type}, which is unknown here. Export it with another type")
-    shape, data = vector(tensor, "Shape"), _pick(buffers, buffer, f"tensor {name!r}", "buffer") if buffer else None
+        raise ModelError(f"tensor {quoted(name)} has the unknown element type {type}. Export it with another type")
+    shape, data = vector(tensor, "Shape"), _pick(buffers, buffer, "a tensor", "buffer") if buffer else None
+    if not data and 0 not in shape:  # an empty buffer makes only an empty tensor a constant
+        data = b"" if scalar(tensor, _EXTERNAL_BUFFER) else None
+    quantization = tensor.Quantization()
     return TensorSpec(
         name=name,
         shape=shape,
         type=TYPES[type],
-        quantization=_quantization(tensor.Quantization()),
-        data=data if data or 0 in shape else None,  # an empty buffer makes only an empty tensor a constant
+        quantization=_quantization(quantization),
+        data=data,
         is_variable=tensor.IsVariable(),
         shape_signature=vector(tensor, "ShapeSignature") or None,
-        is_sparse=tensor.Sparsity() is not None,
+        unreadable="" if data is None else _unreadable(tensor, quantization),
     )
+
+
+def _unreadable(constant: tflite.Tensor, quantization: tflite.QuantizationParameters | None) -> str:
+    if scalar(constant, _EXTERNAL_BUFFER):
+        return "is stored in another file"
+    if constant.Sparsity() is not None:
+        return "is stored sparse"
+    if quantization is not None and quantization.DetailsType() > tflite.QuantizationDetails.CustomQuantization:
+        return "is quantized in blocks"
+    return ""
 
 
 def _quantization(stored: tflite.QuantizationParameters | None) -> Quantization | None:
@@ -104,11 +119,16 @@ def _quantization(stored: tflite.QuantizationParameters | None) -> Quantization 
     return Quantization(vector(stored, "Scale"), vector(stored, "ZeroPoint"), stored.QuantizedDimension())
 
 
-def _node(operator: tflite.Operator, opcodes: list[Any], content: bytes) -> Node:
-    opcode = _pick(opcodes, operator.OpcodeIndex(), "a node", "operator code")
-    code = opcode.BuiltinCode()
+def _opcode(opcode: tflite.OperatorCode) -> tuple[str, bool, int]:
+    """Old files have only the 8-bit code, and some new ones only the 32-bit one. LiteRT takes the greater."""
+    code = max(opcode.DeprecatedBuiltinCode(), scalar(opcode, _BUILTIN_CODE))
     is_custom = code == tflite.BuiltinOperator.CUSTOM
     op = text(opcode.CustomCode()) if is_custom else OPERATORS.get(code, f"BUILTIN_{code}")
+    return op, is_custom, opcode.Version()
+
+
+def _node(operator: tflite.Operator, opcodes: list[Any], content: bytes) -> Node:
+    op, is_custom, version = _pick(opcodes, operator.OpcodeIndex(), "a node", "operator code")
     return Node(
         op=op,
         inputs=vector(operator, "Inputs"),
@@ -117,7 +137,7 @@ def _node(operator: tflite.Operator, opcodes: list[Any], content: bytes) -> Node
         intermediates=vector(operator, "Intermediates"),
         is_custom=is_custom,
         custom_options=_custom_options(operator, content) if is_custom else b"",
-        version=opcode.Version(),
+        version=version,
     )
 
 

@@ -22,8 +22,9 @@ def codes(by_code: Mapping[int, str]) -> dict[str, int]:
     return {name: code for code, name in by_code.items()}
 
 
+_NEWER_TYPES = {19: "int2", 20: "uint4", 21: "float8_e4m3fn", 22: "float8_e5m2"}  # than the `tflite` package
 OPERATORS = names(tflite.BuiltinOperator)
-TYPES = {code: name.lower() for code, name in names(tflite.TensorType).items()}
+TYPES = {code: name.lower() for code, name in names(tflite.TensorType).items()} | _NEWER_TYPES
 
 _ENUMS = {
     "padding": names(tflite.Padding),
@@ -72,6 +73,17 @@ def _read_field(stored: Any, name: str, accessor: str) -> Any:
         return vector(stored, accessor)
     value = getattr(stored, accessor)()
     return text(value) if isinstance(value, bytes) else _ENUMS.get(name, {}).get(value, value)
+
+
+def unknown_choice(options: Mapping[str, Any]) -> str | None:
+    """The first option whose stored number stands for none of its choices."""
+    stored_as_numbers = (name for name, value in options.items() if name in _ENUMS and isinstance(value, int))
+    return next((name for name in stored_as_numbers if options[name] not in _ENUMS[name]), None)
+
+
+def scalar(table: Any, field: int) -> int:
+    """A 32-bit field by its number in the schema, for one that the `tflite` package lacks or misreads."""
+    return table._tab.GetSlot(4 + 2 * field, 0, flatbuffers.number_types.Int32Flags)
 
 
 def vector(table: Any, accessor: str) -> tuple[Any, ...]:

@@ -3,10 +3,14 @@
 from graphlib import CycleError, TopologicalSorter
 from math import prod
 
+import numpy as np
+
 from arenalab import limits
 from arenalab.errors import ModelError
-from arenalab.graph.elements import UNSIZED, decode
+from arenalab.graph.elements import UNSIZED
 from arenalab.graph.model import OPTIONAL, Model, SubgraphSpec, TensorSpec
+from arenalab.graph.schema import unknown_choice
+from arenalab.wording import count, quoted
 
 _AGAIN = "Export the model again"
 _MOST_ELEMENTS = 2**48  # more than any machine addresses
@@ -20,30 +24,61 @@ def validate(model: Model) -> None:
     for number, graph in enumerate(model.subgraphs):
         where = f" of subgraph {number}" if number else ""
         for index, tensor in enumerate(graph.tensors):
-            if fault := _tensor_fault(tensor):
-                raise ModelError(f"tensor {index} ({tensor.name!r}){where} {fault}. {_AGAIN}")
+            if fault := _shape_fault(tensor) or _buffer_fault(tensor) or _quantization_fault(tensor):
+                raise ModelError(f"tensor {index} ({quoted(tensor.name)}){where} {fault}. {_AGAIN}")
         _check_indices(graph, where)
+        _check_options(graph, where)
         _check_order(graph, where)
     _check_calls(model)
     _check_signatures(model)
 
 
-def _tensor_fault(tensor: TensorSpec) -> str | None:
-    if any(dimension < 0 for dimension in tensor.shape):
-        return f"has a negative dimension in its shape {list(tensor.shape)}"
+def _shape_fault(tensor: TensorSpec) -> str | None:
     if len(tensor.shape) > _MOST_DIMENSIONS:
         return f"has {len(tensor.shape)} dimensions, and at most {_MOST_DIMENSIONS} are possible"
+    if min(tensor.shape, default=0) < 0:
+        return f"has a negative dimension in its shape {list(tensor.shape)}"
     if prod(filter(None, tensor.shape)) > _MOST_ELEMENTS:
         return f"has the shape {list(tensor.shape)}, whose size overflows"
-    if tensor.data is None or tensor.is_sparse:
+    return None
+
+
+def _buffer_fault(tensor: TensorSpec) -> str | None:
+    if tensor.is_variable and (tensor.data or tensor.type in UNSIZED):
+        return f"is a variable, which {'a constant' if tensor.data else 'a ' + tensor.type} cannot be"
+    if tensor.data is None or tensor.unreadable:
         return None
+    if tensor.type == "string":
+        elements = prod(tensor.shape)
+        return None if _holds_strings(tensor.data, elements) else "has a buffer that does not hold its strings"
     if tensor.type in UNSIZED:
-        try:
-            decode(tensor.data, tensor.type, tensor.shape)
-        except ValueError:
-            return f"has a buffer that does not hold {prod(tensor.shape)} {tensor.type} elements"
-    elif len(tensor.data) < tensor.bytes:
+        return f"is a constant, which a {tensor.type} cannot be"
+    if len(tensor.data) < tensor.bytes:
         return f"needs {tensor.bytes:,} bytes, but its buffer has {len(tensor.data):,}"
+    return None
+
+
+def _holds_strings(data: bytes | memoryview, elements: int) -> bool:
+    """Their number, then offsets that rise and stay inside the buffer."""
+    if len(data) < 4 * (elements + 2):
+        return False
+    stated, *ends = np.frombuffer(data, "<i4", elements + 2).tolist()
+    return stated == elements and ends == sorted(ends) and ends[0] >= 0 and ends[-1] <= len(data)
+
+
+def _quantization_fault(tensor: TensorSpec) -> str | None:
+    """Micro is laxer than LiteRT, and this follows Micro: one zero point may serve all scales, and a vector has one
+    axis whatever the file says."""
+    if tensor.quantization is None or tensor.unreadable:
+        return None
+    scales, zero_points = len(tensor.quantization.scales), len(tensor.quantization.zero_points)
+    if zero_points not in (1, scales):
+        return f"has {count(scales, 'scale')} but {count(zero_points, 'zero point')}"
+    axis = tensor.quantization.axis if len(tensor.shape) > 1 else 0
+    if scales > 1 and not 0 <= axis < len(tensor.shape):
+        return f"is quantized along axis {axis}, which its shape {list(tensor.shape)} lacks"
+    if scales > 1 and tensor.shape[axis] != scales:
+        return f"has {scales:,} scales for axis {axis} of its shape {list(tensor.shape)}"
     return None
 
 
@@ -59,13 +94,29 @@ def _check_indices(graph: SubgraphSpec, where: str) -> None:
                 )
 
 
-def _check_order(graph: SubgraphSpec, where: str) -> None:
+def _check_options(graph: SubgraphSpec, where: str) -> None:
+    for number, node in enumerate(graph.nodes):
+        if name := unknown_choice(node.options):
+            fault = f"has the {name} {node.options[name]}, which the schema does not know"
+            raise ModelError(f"node {number} ({node.op}){where} {fault}. {_AGAIN}")
+
+
+def _writers(graph: SubgraphSpec, where: str) -> dict[int, int]:
+    """The node that writes each tensor. With two, what a reader finds would depend on the order of the nodes."""
     writers: dict[int, int] = {}
     for number, node in enumerate(graph.nodes):
         for index in node.outputs:
             if graph.tensors[index].data is not None:
                 raise ModelError(f"node {number}{where} writes tensor {index}, which is a constant. {_AGAIN}")
-            writers.setdefault(index, number)
+            if index in writers and not graph.tensors[index].is_variable:
+                both = f"nodes {writers[index]} and {number}"
+                raise ModelError(f"tensor {index}{where} has two writers, {both}. Give each an output of its own")
+            writers[index] = number
+    return writers
+
+
+def _check_order(graph: SubgraphSpec, where: str) -> None:
+    writers = _writers(graph, where)
     given = {*graph.inputs, *(index for index, tensor in enumerate(graph.tensors) if tensor.is_variable)}
     needs = {
         n: {writers[i] for i in node.inputs if i in writers and i not in given} for n, node in enumerate(graph.nodes)
@@ -96,9 +147,12 @@ def _check_calls(model: Model) -> None:
     if cycle := _cycle(calls):
         raise ModelError(f"a subgraph calls itself ({cycle}), which no runtime can plan. Use a WHILE operator")
     depths: dict[int, int] = {}
+    unrolled: dict[int, int] = {}  # planning goes through a subgraph once for each call, which can multiply
     for number in TopologicalSorter(calls).static_order():
         depths[number] = 1 + max((depths[callee] for callee in calls[number]), default=0)
-    limits.enforce("subgraph_depth", max(depths.values()), "Depth of subgraphs")
+        limits.enforce("subgraph_depth", depths[number], "Depth of subgraphs")
+        unrolled[number] = sum(1 + sum(unrolled[c] for c in node.callees) for node in model.subgraphs[number].nodes)
+    limits.enforce("nodes", max(unrolled.values()), "Nodes, counting a subgraph's once for each call")
 
 
 def _check_signatures(model: Model) -> None:
@@ -107,4 +161,4 @@ def _check_signatures(model: Model) -> None:
         if signature.subgraph >= len(model.subgraphs) or any(
             index >= len(model.subgraphs[signature.subgraph].tensors) for index in indices
         ):
-            raise ModelError(f"signature {signature.key!r} uses a subgraph or tensor that is out of range. {_AGAIN}")
+            raise ModelError(f"signature {quoted(signature.key)} uses a subgraph or tensor out of range. {_AGAIN}")

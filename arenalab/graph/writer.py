@@ -6,8 +6,10 @@ import numpy as np
 import tflite
 from flatbuffers import Builder
 
+from arenalab.errors import ModelError
 from arenalab.graph.model import Model, Node, Quantization, Signature, SubgraphSpec, TensorSpec
 from arenalab.graph.schema import OPERATORS, TYPES, codes, options_table, write_options, write_table
+from arenalab.wording import quoted
 
 _OPERATOR_CODES, _TYPE_CODES = codes(OPERATORS), codes(TYPES)
 _BUFFER_ALIGNMENT = 16  # kernels read weights in place, with aligned loads
@@ -86,6 +88,11 @@ def _subgraph(builder: Builder, graph: SubgraphSpec, opcodes: list[_Opcode], buf
 
 
 def _tensor(builder: Builder, tensor: TensorSpec, buffers: list[int]) -> int:
+    if tensor.unreadable:
+        raise ModelError(
+            f"Cannot write the model: {quoted(tensor.name)} {tensor.unreadable}, which would be lost. "
+            "Use the original file, or export it with plain weights."
+        )
     if tensor.data is not None:
         buffers.append(write_buffer(builder, tensor.data))
     return write_table(

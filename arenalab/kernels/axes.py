@@ -11,8 +11,8 @@ from arenalab.kernels.tensor import Tensor
 
 def integers(operand: Tensor, count: int | None = None) -> list[int]:
     """Its elements in a flat list, which must have `count` of them if that is given."""
-    require(operand.dtype.kind in "iu", f"{operand.name!r} must hold integers, not {operand.type}")
-    require(count in (None, operand.size), f"{operand.name!r} has {operand.size} elements where {count} are needed")
+    require(operand.dtype.kind in "iu", f"{operand.label} must hold integers, not {operand.type}")
+    require(count in (None, operand.size), f"{operand.label} has {operand.size} elements where {count} are needed")
     return operand.array.ravel().tolist()
 
 
@@ -30,7 +30,7 @@ def with_axis(shape: Shape, axis: int, *sizes: int) -> Shape:
 
 def require_rank(tensor: Tensor, *ranks: int) -> None:
     wanted = " or ".join(map(str, ranks))
-    require(tensor.rank in ranks, f"{tensor.name!r} has {tensor.rank} dimensions where {wanted} are needed")
+    require(tensor.rank in ranks, f"{tensor.label} has {tensor.rank} dimensions where {wanted} are needed")
 
 
 def checked(indices: np.ndarray, size: int) -> np.ndarray:

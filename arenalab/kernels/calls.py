@@ -73,7 +73,7 @@ def _operand(tensor: Tensor) -> str:
     name = wording.short_name(tensor.name) or f"tensor {tensor.id.index}"
     if not tensor.is_constant:
         return f"{name} ({tensor.type} {list(tensor.shape)})"
-    spelled_out = tensor.size <= 8 and tensor.type in ("int32", "int64") and not tensor.spec.is_sparse
+    spelled_out = tensor.size <= 8 and tensor.type in ("int32", "int64") and not tensor.spec.unreadable
     detail = f"= {tensor.array.tolist()}" if spelled_out else f"({tensor.type} {list(tensor.shape)})"
     return f"the constant {name} {detail}"
 

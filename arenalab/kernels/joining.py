@@ -16,9 +16,9 @@ TYPES = ("float32", "int8", "uint8", "int16", "int32", "int64")
 def require_alike(tensors: list[Tensor], output: Tensor, quantization_too: bool = True) -> None:
     """Bytes are only copied, so they must mean the same on both sides."""
     for x in tensors:
-        require(x.type == output.type, f"{x.name!r} is {x.type} but {output.name!r} is {output.type}")
+        require(x.type == output.type, f"{x.label} is {x.type} but {output.label} is {output.type}")
         ours, theirs = (x.scale, x.zero_point), (output.scale, output.zero_point)
-        complaint = f"{x.name!r} has the scale and zero point {ours} but {output.name!r} has {theirs}"
+        complaint = f"{x.label} has the scale and zero point {ours} but {output.label} has {theirs}"
         require(ours == theirs or not quantization_too, complaint)
 
 

@@ -153,7 +153,7 @@ class Layer:
         scales = len(self.weight_scales)
         require(scales in (1, self.channels), f"it has {scales} weight scales for {self.channels} output channels")
         for tensor in () if is_float else (x, weights, output):
-            require(tensor.quantization, f"{tensor.name!r} is {tensor.type} but has no scale")
+            require(tensor.quantization, f"{tensor.label} is {tensor.type} but has no scale")
         require(is_float or output.scale > 0, f"its output's scale must be positive, not {output.scale}")
 
 

@@ -49,7 +49,7 @@ class IntegerCell(Cell):
         require(is_walkable, f"its peepholes have {operands.cells} weights, and LiteRT would read {operands.outputs}")
         # The hidden state before its projection. Micro has no projection, and ignores the intermediates.
         self.unprojected = operands.hidden if op.on_micro else op.intermediates[HIDDEN_INTERMEDIATE]
-        require(self.unprojected.scale > 0, f"{self.unprojected.name!r} needs a scale")
+        require(self.unprojected.scale > 0, f"{self.unprojected.label} needs a scale")
         real = 2**-30 / self.unprojected.scale
         self.rescale_revealed = round_twice(np.array([real], np.float64 if op.on_micro else np.float32))
         if operands.projection:  # its input is stored with the zero point negated

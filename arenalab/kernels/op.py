@@ -113,4 +113,4 @@ def require(condition: object, complaint: str) -> None:
 def require_type(tensor: Tensor, types: Iterable[str]) -> None:
     """Refuse to compute with another type. The node is still planned, from its stored shapes."""
     if tensor.type not in types:
-        raise UnsupportedError(f"its kernel takes {', '.join(types)} for {tensor.name!r}, not {tensor.type}")
+        raise UnsupportedError(f"its kernel takes {', '.join(types)} for {tensor.label}, not {tensor.type}")

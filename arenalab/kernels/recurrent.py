@@ -37,12 +37,12 @@ def once_if_constant(operands: Iterable[Tensor], arrange: Callable[[], T]) -> Ca
 
 def require_shape(tensor: Tensor | None, shape: Shape) -> None:
     if tensor:
-        require(tensor.shape == shape, f"{tensor.name!r} has the shape {list(tensor.shape)}, not {list(shape)}")
+        require(tensor.shape == shape, f"{tensor.label} has the shape {list(tensor.shape)}, not {list(shape)}")
 
 
 def require_state(state: Tensor, batch: int, width: int) -> None:
-    require(state.spec.is_variable, f"its state, {state.name!r}, is not a variable tensor")
-    require(state.size == batch * width, f"{state.name!r} has {state.size} elements, not {batch} × {width}")
+    require(state.spec.is_variable, f"its state, {state.label}, is not a variable tensor")
+    require(state.size == batch * width, f"{state.label} has {state.size} elements, not {batch} × {width}")
 
 
 def by_time(op: Op, tensor: Tensor) -> np.ndarray:
@@ -55,7 +55,7 @@ def by_time(op: Op, tensor: Tensor) -> np.ndarray:
 def batch_size(op: Op) -> int:
     """Of input 0, whose rank it checks."""
     x, rank = op.input(0), 3 if "time_major" in op.options else 2
-    require(x.rank == rank, f"{x.name!r} has {x.rank} dimensions where {rank} are needed")
+    require(x.rank == rank, f"{x.label} has {x.rank} dimensions where {rank} are needed")
     return x.shape[1 if op.options.get("time_major") else 0]
 
 

@@ -136,7 +136,7 @@ def quantized_sum(op: Op, columns: np.ndarray, divisor: int) -> np.ndarray:
     x, y = op.input(0), op.output
     if not columns.size:
         return np.zeros(y.size, y.dtype)
-    require(y.scale > 0, f"{y.name!r} is {y.type}, so it needs a scale")
+    require(y.scale > 0, f"{y.label} is {y.type}, so it needs a scale")
     multiplier, shift = quantize_multiplier(x.scale / y.scale)
     headroom = min(divisor.bit_length() - 1, 31 + shift)  # keeps the quotient's precision
     total = columns.sum(axis=0, dtype=np.int64) - x.zero_point * len(columns)
@@ -149,7 +149,7 @@ def quantized_product(op: Op, columns: np.ndarray) -> np.ndarray:
     x, y = op.input(0), op.output
     if not columns.size:
         return np.zeros(y.size, y.dtype)
-    require(y.scale > 0, f"{y.name!r} is {y.type}, so it needs a scale")
+    require(y.scale > 0, f"{y.label} is {y.type}, so it needs a scale")
     step = round_wide(np.array([x.scale / y.scale ** (1 / len(columns))]))
     result, *factors = columns.astype(np.int64) - x.zero_point
     for factor in factors:

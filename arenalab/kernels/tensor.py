@@ -11,6 +11,7 @@ from arenalab.errors import KernelError, UnsupportedError
 from arenalab.graph.elements import DTYPES, UNSIZED, Shape, byte_size, decode, encode
 from arenalab.graph.model import Kind, TensorId, TensorSpec
 from arenalab.trace.events import Sized
+from arenalab.wording import quoted
 
 
 class Tensor:
@@ -27,7 +28,12 @@ class Tensor:
         self.data: np.ndarray | None = None  # None until it has memory
 
     def __repr__(self) -> str:
-        return f"<Tensor {self.name!r} {self.type}{list(self.shape)}>"
+        return f"<Tensor {quoted(self.name)} {self.type}{list(self.shape)}>"
+
+    @property
+    def label(self) -> str:
+        """What an error message calls it."""
+        return quoted(self.name) if self.name else f"tensor {self.id.index}"
 
     @property
     def dtype(self) -> np.dtype:
@@ -64,14 +70,14 @@ class Tensor:
         """Its elements, in place. Ask again on every invoke: the arena may have moved."""
         if self.data is not None:
             return self.data
-        if self.spec.is_sparse:
-            raise UnsupportedError(f"{self.name!r} is stored sparse, and only dense tensors are read")
+        if self.spec.unreadable:
+            raise UnsupportedError(f"{self.label} {self.spec.unreadable}, which arenalab plans but does not read")
         if self.spec.data is not None:
             self.data = decode(self.spec.data, self.type, self.shape)
             return self.data
         if self.size == 0:
             return np.empty(self.shape, self.dtype)
-        raise KernelError(f"{self.name!r} has no data yet")
+        raise KernelError(f"{self.label} has no data yet")
 
     def write(self, values: ArrayLike) -> None:
         """Store `values`, which broadcast to its shape and are cast to its type as C would."""
@@ -85,12 +91,12 @@ class Tensor:
         if shape == self.shape and self.has_memory:
             return
         if self.kind is Kind.CONSTANT:
-            raise KernelError(f"{self.name!r} is a constant, which cannot be resized")
+            raise KernelError(f"{self.label} is a constant, which cannot be resized")
         if min(shape, default=0) < 0:
-            raise KernelError(f"{self.name!r} would get the shape {list(shape)}, which has a negative dimension")
+            raise KernelError(f"{self.label} would get the shape {list(shape)}, which has a negative dimension")
         on_heap = self.kind is Kind.DYNAMIC or self.kind is Kind.FOLDED
         if on_heap:
-            limits.enforce("committed_bytes", prod(shape) * self.dtype.itemsize, f"Bytes for {self.name!r}")
+            limits.enforce("committed_bytes", prod(shape) * self.dtype.itemsize, f"Bytes for {self.label}")
         self.shape, self.bytes = shape, byte_size(self.type, shape)
         self.unbind()
         if on_heap:

@@ -67,4 +67,4 @@ class Window:
 
 def require_rank(op: Op, rank: int, *positions: int) -> None:
     for tensor in map(op.input, positions):
-        require(tensor.rank == rank, f"{tensor.name!r} must have {rank} dimensions, not {tensor.rank}")
+        require(tensor.rank == rank, f"{tensor.label} must have {rank} dimensions, not {tensor.rank}")

@@ -37,7 +37,7 @@ def quantize(model: ModelLike, samples: Iterable[Any] | None = None) -> Graph:
         for tensor in floats:
             values = tensor.array if tensor.has_memory else np.zeros(0)
             if not np.isfinite(values).all():
-                raise UsageError(f"{tensor.name!r} takes a NaN or an infinity, which int8 lacks. Give other samples.")
+                raise UsageError(f"{tensor.label} takes a NaN or an infinity, which int8 lacks. Give other samples.")
             low, high = ranges.get(tensor.id.index, (0.0, 0.0))
             ranges[tensor.id.index] = float(values.min(initial=low)), float(values.max(initial=high))
     return in_int8(loaded, ranges)
@@ -57,6 +57,6 @@ def _feed(main: Subgraph, arrays: tuple[Any, ...]) -> None:
         array = np.asarray(values)
         if array.shape != tensor.shape:
             raise UsageError(
-                f"A sample for {tensor.name!r} has the shape {list(tensor.shape)}, not {list(array.shape)}."
+                f"A sample for {tensor.label} has the shape {list(tensor.shape)}, not {list(array.shape)}."
             )
         access.write(tensor, array.astype(tensor.dtype) if array.dtype.kind in "biuf" else array)

@@ -108,7 +108,7 @@ class Subgraph:
         for tensor, buffer in self.custom_allocations.items():
             if tensor.kind is Kind.CUSTOM and self.planner.lives.first.get(tensor, 0) <= last:
                 if buffer.nbytes < tensor.bytes:
-                    needs = f"{tensor.name!r} needs {tensor.bytes:,} bytes, but its buffer has {buffer.nbytes:,}"
+                    needs = f"{tensor.label} needs {tensor.bytes:,} bytes, but its buffer has {buffer.nbytes:,}"
                     raise StateError(f"{needs}. Supply a larger one.")
                 tensor.bind(None, buffer)
 
@@ -163,7 +163,7 @@ class Subgraph:
                 require_data(op.inputs)
             self.invokes[op.index]()
             if self.recorder.on:
-                self.record(self.report(op))
+                self.record(self.report(op), line_of(self.invokes[op.index]))
         except Exception as error:
             calls.blame(op, "invoke", error)
         finally:

@@ -65,7 +65,7 @@ class MicroInterpreter:
         tensor, array = _pick(self._runtime.main.inputs, index, "input"), np.asarray(input_data)
         if (array.dtype, array.shape) != (tensor.dtype, tensor.shape):
             raise UsageError(
-                f"Input {index} ({tensor.name!r}) is {tensor.type} {list(tensor.shape)}, not {array.dtype} "
+                f"Input {index} ({tensor.label}) is {tensor.type} {list(tensor.shape)}, not {array.dtype} "
                 f"{list(array.shape)}. Convert and reshape the array first: Micro does neither."
             )
         if tensor.kind is not Kind.CONSTANT:
@@ -86,7 +86,7 @@ class MicroInterpreter:
         survives = runtime.settings.preserve_all_tensors or id in kept or found in runtime.main.outputs
         if found.kind is Kind.ARENA and not survives:
             raise StateError(
-                f"The bytes of {found.name!r} may have been reused. "
+                f"The bytes of {found.label} may have been reused. "
                 f"Create the interpreter with keep=[{tensor!r}] or preserve_all_tensors=True."
             )
         return found.array.copy()

@@ -125,7 +125,7 @@ class Subgraph:
                 except Exception as error:
                     calls.blame(op, "invoke", error)
                 if self.runtime.recorder.on:
-                    self.record(self.report(op))
+                    self.record(self.report(op), line_of(self.invokes[op.index]))
         self.record(InvokeFinished(ids(self.outputs), self.values(self.outputs)))
 
     def called_by(self, op: Op, purpose: str, iteration: int | None = None) -> None:
@@ -156,7 +156,7 @@ def scratch_of(op: Op) -> list[Tensor]:
     for tensor in op.temporaries:
         if tensor.kind is Kind.DYNAMIC:
             raise KernelError(
-                f"The kernel of {node_name(op)} asks for {tensor.name!r} without a shape, "
+                f"The kernel of {node_name(op)} asks for {tensor.label} without a shape, "
                 "but Micro has no heap. Give the largest shape that it can need."
             )
     scratch = [tensor for tensor in op.temporaries if tensor.kind is Kind.ARENA]

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from arenalab.errors import KernelError
-from arenalab.graph.elements import Shape
+from arenalab.graph.elements import PACKED_BITS, Shape
 from arenalab.graph.model import Kind, TensorId, TensorSpec
 from arenalab.kernels.tensor import Tensor
 
@@ -17,7 +17,7 @@ class FixedTensor(Tensor):
         self.true_shape: Shape = spec.shape  # what its kernel would have made it
         if self.kind is Kind.DYNAMIC:
             self.kind = Kind.ARENA
-        if self.kind is not Kind.CONSTANT and self.type in ("int4", "resource"):
+        if self.kind is not Kind.CONSTANT and self.type in (*PACKED_BITS, "resource"):
             self.bytes = self.size * self.dtype.itemsize
 
     def resize(self, shape: Iterable[int]) -> None:
@@ -40,7 +40,7 @@ class FixedTensor(Tensor):
             values = values.reshape(self.shape)
         elif self.true_shape != self.shape:
             raise KernelError(
-                f"{self.name!r} is stored with the shape {list(self.shape)}, but its true shape is "
+                f"{self.label} is stored with the shape {list(self.shape)}, but its true shape is "
                 f"{list(self.true_shape)}. Export the model with fixed shapes"
             )
         super().write(values)
