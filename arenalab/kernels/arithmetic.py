@@ -16,7 +16,6 @@ from arenalab.kernels.pointwise import (
     guarded,
     is_quantized,
     require_same_type,
-    scale32,
     scaled,
     size_output,
     two_operands,
@@ -125,10 +124,8 @@ def quantized_sum(op: Op, combine: np.ufunc) -> Invoke:
     powers_of_two = all(abs(exponent - round(exponent)) < 1e-3 for exponent in exponents)
     if y.type == "int16" and powers_of_two and op.options["pot_scale_int16"] and not op.on_micro:
         return shifted_sum(op, combine, *(round(exponents[2] - exponent) for exponent in exponents[:2]))
-    precision = np.float32 if op.on_micro and combine is np.subtract else np.float64
-    scale, total = on_common_scale(a, b, combine, 15 if y.type == "int16" else 20, precision)
-    factor = precision(scale) / precision(y.scale)
-    return by_steps(op, lambda p, q: scaled(total(p, q), factor), activation_range(op))
+    scale, total = on_common_scale(a, b, combine, 15 if y.type == "int16" else 20)
+    return by_steps(op, lambda p, q: scaled(total(p, q), scale / y.scale), activation_range(op))
 
 
 def shifted_sum(op: Op, combine: np.ufunc, a_bits: int, b_bits: int) -> Invoke:
@@ -142,12 +139,10 @@ def shifted_sum(op: Op, combine: np.ufunc, a_bits: int, b_bits: int) -> Invoke:
     return by_steps(op, total, activation_range(op))
 
 
-def on_common_scale(
-    a: Tensor, b: Tensor, combine: np.ufunc, extra_bits: int, precision: type[np.floating] = np.float64
-) -> tuple[float, Formula]:
+def on_common_scale(a: Tensor, b: Tensor, combine: np.ufunc, extra_bits: int) -> tuple[float, Formula]:
     """A scale that holds the sum of any two values with `extra_bits` to spare, and the formula for `combine` on it."""
     coarse = 2 * max(a.scale, b.scale)
-    a_factor, b_factor = (precision(x.scale) / precision(coarse) for x in (a, b))
+    a_factor, b_factor = a.scale / coarse, b.scale / coarse
 
     def formula(p: np.ndarray, q: np.ndarray) -> np.ndarray:
         return combine(scaled(p << extra_bits, a_factor), scaled(q << extra_bits, b_factor))
@@ -156,20 +151,22 @@ def on_common_scale(
 
 
 def quantized_product(op: Op) -> Invoke:
-    precision = np.float64 if op.on_micro else np.float32
-    a, b, y = (precision(tensor.scale) for tensor in (*op.inputs, op.output))
+    a, b, y = (tensor.scale for tensor in (*op.inputs, op.output))
     return by_steps(op, lambda p, q: scaled(p * q, a * b / y), activation_range(op))
 
 
 def quantized_quotient(op: Op) -> Invoke:
     """Multiply by the divisor's reciprocal, with the dividend shifted as far left as it will go."""
-    a, b, y = map(scale32, (*op.inputs, op.output))
-    multiplier, shift = quantize_multiplier(float(a / (b * y)))
+    a, b, y = (tensor.scale for tensor in (*op.inputs, op.output))
+    multiplier, shift = quantize_multiplier(a / (b * y))
 
     def quotient(p: np.ndarray, q: np.ndarray) -> np.ndarray:
         dividend = p * np.sign(q)
         fraction, exponent = reciprocal(np.maximum(np.abs(q), 1), 31)  # the table has a column for 0, never read
         headroom = 31 - bit_length(np.where(dividend < 0, ~dividend, dividend))
-        return rescale(doubling_high_multiply(dividend << headroom, fraction), multiplier, shift - exponent - headroom)
+        unscaled, bits = doubling_high_multiply(dividend << headroom, fraction), exponent + headroom - shift
+        # A quotient near 0 needs a shift of 32 bits or more. Upstream's wraps round, and so its answer is wrong.
+        product = doubling_high_multiply(unscaled, multiplier)
+        return np.where(bits < 32, rescale(unscaled, multiplier, -bits), (product >> bits % 32) + (product >= 0))
 
     return by_steps(op, quotient, activation_range(op))

@@ -88,16 +88,16 @@ def cast(op: Op) -> Invoke:
         if y.type == "bfloat16":
             return bfloat16_bits(values)
         if values.dtype.kind == "f" and y.dtype.kind in "iu":
-            return values.astype(np.int64) if op.on_micro else whole_part(values, y.dtype)  # Micro's wrap
+            return whole_part(values, y.dtype)
         return values
 
     return apply(op, convert)
 
 
 def whole_part(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    bounds, wide = np.iinfo(dtype), np.nan_to_num(values.astype(np.float64))
+    bounds, wide = np.iinfo(dtype), values.astype(np.float64)
     within = np.maximum(wide, bounds.min).astype(dtype)
-    return np.where(wide >= bounds.max, dtype.type(bounds.max), within)  # a float cannot hold int64's largest
+    return np.where(wide < bounds.max, within, dtype.type(bounds.max))  # NaN too becomes the largest
 
 
 def bfloat16_bits(values: np.ndarray) -> np.ndarray:

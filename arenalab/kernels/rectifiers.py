@@ -32,7 +32,7 @@ def relu(op: Op) -> Invoke:
         return apply_ufunc(op, lambda real, out: real.clip(low, high, out))
     if op.on_micro and op.name == "RELU6":  # it takes the output to be quantized like the input
         return apply(op, lambda stored: stored.clip(*stored_range(x, low, high)))
-    return by_steps(op, lambda steps: scaled(steps, scale32(x) / scale32(y)), stored_range(y, low, high))
+    return by_steps(op, lambda steps: scaled(steps, x.scale / y.scale), stored_range(y, low, high))
 
 
 @kernel("LEAKY_RELU", types=("float32", *QUANTIZED))
@@ -41,7 +41,7 @@ def leaky_relu(op: Op) -> Invoke:
     x, alpha = one_operand(op), np.float32(op.options["alpha"])
     if not is_quantized(op):
         return apply(op, lambda real: leak(real, alpha))
-    above, below = scale32(x) / scale32(op.output), scale32(x) * alpha / scale32(op.output)
+    above, below = x.scale / op.output.scale, x.scale * float(alpha) / op.output.scale
     return by_steps(op, lambda steps: np.where(steps >= 0, scaled(steps, above), scaled(steps, below)))
 
 
@@ -52,9 +52,7 @@ def prelu(op: Op) -> Invoke:
     require(broadcast_shape(x, alpha) == x.shape, f"alphas of shape {list(alpha.shape)} do not fit {list(x.shape)}")
     if not is_quantized(op):
         return apply(op, leak)
-    precision = np.float64 if op.on_micro else np.float32
-    x_scale, alpha_scale, y_scale = (precision(tensor.scale) for tensor in (x, alpha, op.output))
-    above, below = x_scale / y_scale, x_scale * alpha_scale / y_scale
+    above, below = x.scale / op.output.scale, x.scale * alpha.scale / op.output.scale
     return by_steps(op, lambda steps, slope: np.where(steps >= 0, scaled(steps, above), scaled(steps * slope, below)))
 
 

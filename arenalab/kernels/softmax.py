@@ -17,7 +17,6 @@ from arenalab.kernels.pointwise import (
     require_output_quantization,
     require_scales,
     saturate,
-    scale32,
     scaled,
 )
 from arenalab.kernels.registry import InPlace, kernel
@@ -130,8 +129,7 @@ def exp_tables(multiplier: int, shift: int) -> tuple[np.ndarray, np.ndarray]:
 def int16_softmax(op: Op) -> Rows:
     """Two interpolated tables do the work: e^x on [−10, 0], and 1 / (1 + x) on [0, 1]."""
     require_output_quantization(op, 1 / 32768, 0)
-    x, beta = op.input(0), op.options["beta"]
-    step = x.scale * beta if op.on_micro else float(scale32(x) * np.float32(beta))
+    step = op.input(0).scale * op.options["beta"]
     real = np.float32 if op.on_micro else np.float64
 
     @cache

@@ -1,5 +1,7 @@
 """Mathematical functions of one number."""
 
+import math
+
 import numpy as np
 
 from arenalab.kernels.fixed_functions import inverse_sqrt
@@ -43,7 +45,7 @@ def absolute(op: Op) -> Invoke:
     """|x|."""
     x = one_operand(op)
     if is_quantized(op):
-        return by_steps(op, lambda steps: scaled(np.abs(steps), scale32(x) / scale32(op.output)))
+        return by_steps(op, lambda steps: scaled(np.abs(steps), x.scale / op.output.scale))
     return apply_ufunc(op, np.abs)
 
 
@@ -88,7 +90,7 @@ def rsqrt(op: Op) -> Invoke:
     if x.type == "int16" and not op.on_micro:
         highest = np.float32(32767) * scale32(y)
         return refusing_negatives(by_curve(op, lambda real: np.where(real > 0, 1 / np.sqrt(real), highest)), x)
-    multiplier, shift = quantize_multiplier(1 / float(np.sqrt(scale32(x)) * scale32(y)))
+    multiplier, shift = quantize_multiplier(1 / (math.sqrt(x.scale) * y.scale))
 
     def inverse_root(steps: np.ndarray) -> np.ndarray:
         root_multiplier, root_shift = inverse_sqrt(np.maximum(steps, 0))
