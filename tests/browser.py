@@ -88,7 +88,7 @@ def execute(page, code):
 
 
 @contextmanager
-def jupyter_lab(browser, folder, python=sys.executable):
+def jupyter_lab(browser, folder, launch=(sys.executable, "-m", "jupyterlab")):
     """A server on the loopback address that keeps all its state in `folder`."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -104,7 +104,7 @@ def jupyter_lab(browser, folder, python=sys.executable):
         --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate --ServerApp.port_retries=0"""
     with (state / "server.log").open("w") as log:
         server = subprocess.Popen(
-            [python, "-m", "jupyterlab", *flags.split()],
+            [*launch, *flags.split()],
             cwd=folder,
             env=os.environ | {name: str(state / home) for name, home in homes.items()},
             stdout=log,

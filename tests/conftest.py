@@ -17,3 +17,8 @@ def browser():
 def lab(browser, tmp_path_factory):
     with jupyter_lab(browser, tmp_path_factory.mktemp("lab")) as served:
         yield served
+
+
+def pytest_itemcollected(item):
+    if "browser" in item.fixturenames:
+        item.add_marker("browser")
