@@ -8,7 +8,7 @@ from arenalab.graph.model import Kind, Model
 from arenalab.micro.runtime import MicroRuntime, Rehearsal, rehearse
 from arenalab.settings import Settings
 from arenalab.trace.events import Stopped
-from arenalab.trace.recorder import Recorder
+from arenalab.trace.recorder import Recorder, TraceFull, raising_line
 from arenalab.trace.trace import Trace
 
 
@@ -26,7 +26,7 @@ def record_micro(model: Model, settings: Settings, runs: list[Any], compute: boo
 def _record(
     model: Model, settings: Settings, rehearsal: Rehearsal, runs: list[Any], backed: bool, why_not_run: str = ""
 ) -> Trace:
-    recorder = Recorder()
+    recorder = Recorder(ends_run=True)
     runtime = MicroRuntime(model, settings, rehearsal, recorder, backed)
     allocated = None
     try:
@@ -38,11 +38,13 @@ def _record(
             runtime.main.invoke()
         if why_not_run:
             runtime.record(Stopped(f"No values were computed. {why_not_run}", failed=False))
+    except TraceFull:
+        pass
     except KernelError as error:
         if isinstance(error, UnsupportedError):
             raise
         recorder.on = True
-        runtime.record(Stopped(str(error), failed=True))
+        runtime.record(Stopped(str(error), failed=True), raising_line(error))
     steps = tuple(recorder.steps)
     return Trace(model, settings, steps, len(steps) - 1 if allocated is None else allocated, rehearsal.timeline)
 
@@ -52,7 +54,7 @@ def _feed(runtime: MicroRuntime, given: Any, seed: int) -> None:
     for tensor, array in zip(inputs, arrays_for(runtime.model, inputs, given, seed), strict=True):
         if array.shape != tensor.shape:
             raise UsageError(
-                f"Input {tensor.name!r} has the shape {list(tensor.shape)}, not {list(array.shape)}, "
+                f"Input {tensor.label} has the shape {list(tensor.shape)}, not {list(array.shape)}, "
                 "and Micro cannot resize. Reshape the array, or export the model with that shape."
             )
         if tensor.dtype == object:

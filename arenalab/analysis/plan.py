@@ -13,6 +13,7 @@ from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import Kind, TensorId
 from arenalab.packing.problem import NEVER
 from arenalab.settings import Settings
+from arenalab.trace.events import Prepared
 from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
 
@@ -28,9 +29,11 @@ def plan(model: ModelLike, **options: Any) -> "Plan":
 
 
 def plan_of(trace: Trace) -> "Plan":
+    if trace.settings.runtime == "lite":
+        return Plan(trace)
     from arenalab.analysis.micro_plan import MicroPlan  # which extends Plan
 
-    return MicroPlan(trace) if trace.settings.runtime == "micro" else Plan(trace)
+    return MicroPlan(trace)
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,6 +71,16 @@ class Plan:
     def floor_bytes(self) -> int:
         return self.layout.floor
 
+    @property
+    def warnings(self) -> list[str]:
+        """Where the real runtime would refuse what is planned here."""
+        steps = self.trace.steps[: self.trace.allocated + 1]
+        return [
+            f"At {self.trace.node_label(step.subgraph, step.event.node)}, {step.event.warning}."
+            for step in steps
+            if isinstance(step.event, Prepared) and step.event.warning
+        ]
+
     def offset(self, tensor: TensorLike) -> int | None:
         return self.state.offset(find_tensor(self.trace.model, tensor))
 
@@ -79,6 +92,7 @@ class Plan:
             "arena_bytes": self.arena_bytes,
             "persistent_bytes": self.persistent_bytes,
             "floor_bytes": self.floor_bytes,
+            "warnings": self.warnings,
             "tensors": [self.row(id) for id in planned],
         }
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from arenalab.analysis.inputs import Inputs, arrays_for
-from arenalab.analysis.micro_recording import record_micro
 from arenalab.errors import KernelError, LimitError, UnsupportedError, UsageError
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike, find_tensor
@@ -17,7 +16,7 @@ from arenalab.lite.runtime import LiteRuntime
 from arenalab.lite.subgraph import Subgraph, first_unknown, ids
 from arenalab.settings import Settings
 from arenalab.trace.events import Calling, InvokeFinished, InvokeStarted, Stopped
-from arenalab.trace.recorder import Recorder
+from arenalab.trace.recorder import Recorder, TraceFull, raising_line
 from arenalab.trace.trace import Trace
 
 
@@ -38,6 +37,8 @@ def record_with(
         model = reordered(model, settings.order)
     runs = list(inputs) if isinstance(inputs, list) else [inputs] * invocations
     if settings.runtime == "micro":
+        from arenalab.analysis.micro_recording import record_micro  # so that LiteRT's plans do not wait for Micro
+
         return record_micro(model, settings, runs, compute)
     if compute and runs:
         try:
@@ -48,7 +49,7 @@ def record_with(
 
 
 def _record_lite(model: Model, settings: Settings, runs: list[Any], backed: bool, why_not_run: str = "") -> Trace:
-    recorder = Recorder()
+    recorder = Recorder(ends_run=True)
     main = LiteRuntime(model, settings, recorder, backed).main
     allocated = None
     try:
@@ -63,11 +64,13 @@ def _record_lite(model: Model, settings: Settings, runs: list[Any], backed: bool
                 break
         if why_not_run:
             main.record(Stopped(f"No values were computed. {why_not_run}", failed=False))
+    except TraceFull:
+        pass
     except KernelError as error:
         if isinstance(error, UnsupportedError):
             raise
         recorder.on = True
-        main.record(Stopped(str(error), failed=True))
+        main.record(Stopped(str(error), failed=True), raising_line(error))
     return Trace(model, settings, tuple(recorder.steps), len(recorder.steps) - 1 if allocated is None else allocated)
 
 

@@ -21,6 +21,7 @@ def report(plan: Plan) -> str:
         peak_section(plan),
         floor_section(plan),
         *_subgraph_section(plan),
+        *(f"Warning: {warning}" for warning in plan.warnings),
         *(f"Note: {note}" for note in notes(plan)),
     ]
     return "\n\n".join(filter(None, sections))

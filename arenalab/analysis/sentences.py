@@ -1,6 +1,6 @@
 """One plain sentence for each step, in the figures that the runtime weighed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import singledispatch
 from importlib import import_module
@@ -14,6 +14,8 @@ from arenalab.trace.state import State, TensorState
 from arenalab.trace.trace import Trace
 from arenalab.wording import capitalized, count, listing, size
 
+Labels = Mapping[TensorId, str]
+
 
 @dataclass(frozen=True)
 class Context:
@@ -22,6 +24,7 @@ class Context:
     trace: Trace
     step: Step
     state: State
+    labels: Labels
 
     @property
     def on_micro(self) -> bool:
@@ -31,7 +34,7 @@ class Context:
         return self.state.tensors[id]
 
     def name(self, id: TensorId) -> str:
-        return self.trace.labels[id]
+        return self.labels[id]
 
     def names(self, ids: Iterable[TensorId], most: int = 4) -> str:
         return listing(map(self.name, ids), most)
@@ -43,22 +46,33 @@ class Context:
         return self.trace.node_label(self.step.subgraph, number)
 
     def life(self, id: TensorId) -> str:
-        """`at node 3`, `from node 3 to 5` or `from node 3 to the end`."""
-        tensor, unit = self.tensor(id), "step" if self.on_micro else "node"
+        """`at node 3`, `from node 3 to node 5` or `from node 3 to the end`."""
+        tensor = self.tensor(id)
         if tensor.first == tensor.last:
-            return f"at {unit} {tensor.first}"
-        return f"from {unit} {tensor.first} to {'the end' if tensor.last == NEVER else tensor.last}"
+            return f"at {self.moment(tensor.last)}"
+        return f"from {self.moment(tensor.first or 0)} to {self.moment(tensor.last)}"
+
+    def moment(self, time: int) -> str:
+        """Micro counts lives in steps of its own, but the reader sees nodes."""
+        if time == NEVER:
+            return "the end"
+        if not self.on_micro:
+            return f"node {time}"
+        if not 0 <= time < len(self.trace.timeline):
+            return f"step {time}"
+        subgraph, node = self.trace.timeline[time]
+        return ("the start" if node is None else f"node {node}") + (f" of subgraph {subgraph}" if subgraph else "")
 
 
-def narrate(trace: Trace) -> Iterator[tuple[Step, State, str]]:
-    """Every step with the state after it and its sentence."""
+def narrate(trace: Trace, labels: Labels | None = None) -> Iterator[tuple[Step, State, str]]:
+    """Every step with the state after it and its sentence, which calls tensors by `labels` if those are given."""
     for _, step, state in trace.replay():
-        yield step, state, sentence(step.event, Context(trace, step, state))
+        yield step, state, sentence(step.event, Context(trace, step, state, labels or trace.labels))
 
 
 def sentence_at(trace: Trace, number: int) -> str:
     step = trace.steps[number]
-    return sentence(step.event, Context(trace, step, trace.state(number)))
+    return sentence(step.event, Context(trace, step, trace.state(number), trace.labels))
 
 
 @singledispatch
@@ -97,7 +111,8 @@ def _(event: e.Prepared, c: Context) -> str:
         clauses.append(f"sizes {len(event.outputs) - 3} more")
     if asked := [c.sized(t.tensor) for t in event.temporaries if t.kind is not Kind.DYNAMIC]:
         clauses.append(f"asks for {listing(asked, 3)} as working memory")
-    return f"{node} {listing(clauses, 5) or 'has no output to size'}."
+    warning = f" Warning: {event.warning}." if event.warning else ""
+    return f"{node} {listing(clauses, 5) or 'has no output to size'}.{warning}"
 
 
 def _prepared_output(output: e.Sized, c: Context) -> str:
@@ -142,12 +157,12 @@ def _(event: e.Counted, c: Context) -> str:
 
 @sentence.register
 def _(event: e.ShareRefused, c: Context) -> str:
-    reason = refusal_reason(event, c.trace)
+    reason = refusal_reason(event, c.labels)
     return f"{c.name(event.tensor)} may not take over {c.name(event.input)}: {reason} (rule “{event.rule}”)."
 
 
-def refusal_reason(event: e.ShareRefused, trace: Trace) -> str:
-    share, input, output, root = event.candidate, *(trace.labels[t] for t in (event.input, event.tensor, event.root))
+def refusal_reason(event: e.ShareRefused, labels: Labels) -> str:
+    share, input, output, root = event.candidate, *(labels[t] for t in (event.input, event.tensor, event.root))
     return {
         "sizes differ": f"{share.op} writes {size(share.output_bytes)}, but {input} has {size(share.input_bytes)}",
         "scalar": f"at {size(share.input_bytes)} it may be a scalar, which {share.op} would read again and again",
@@ -245,6 +260,8 @@ def _(event: e.Searching, c: Context) -> str:
     wanted = f"{c.name(event.tensor)} needs {size(event.bytes)} {c.life(event.tensor)}"
     if not event.in_the_way:
         return f"{wanted}, and nothing placed so far is alive then."
+    if event.more_below:
+        return f"{wanted}, when {len(event.in_the_way) + event.more_below:,} others are alive too and in its way."
     verb = "is" if len(event.in_the_way) == 1 else "are"
     return f"{wanted}, when {c.names(event.in_the_way)} {verb} alive too and in its way."
 

@@ -117,7 +117,8 @@ class TensorQuestions:
             return f"the {size(taken.room)} below {self.labels[taken.above]} are the {best} gap that holds it"
         rivals = listing(self.labels[id] for id in placed.in_the_way[::-1][:2])
         if len(placed.in_the_way) > 2:
-            rivals = f"{self.labels[placed.in_the_way[-1]]} and {count(len(placed.in_the_way) - 1, 'other')}"
+            others = count(len(placed.in_the_way) + placed.more_below - 1, "other")
+            rivals = f"{self.labels[placed.in_the_way[-1]]} and {others}"
         widest = max((gap.room for gap in gaps), default=0)
         below = f"the widest gap below is {size(widest)}" if widest > 0 else "there is no gap below"
         return f"it lies above {rivals}, placed earlier and alive at the same time, and {below}"
@@ -133,7 +134,7 @@ class TensorQuestions:
             return f"{name} is shared: it takes the bytes of {self.labels[share.input]}.", step
         if id in decisions.refused:
             refused = decisions.refused[id]
-            reasons = (f"{self.labels[e.input]}: {refusal_reason(e, self.trace)}" for _, e in refused)
+            reasons = (f"{self.labels[e.input]}: {refusal_reason(e, self.labels)}" for _, e in refused)
             return f"{name} may not take over {'. Nor '.join(reasons)}.", refused[0][0]
         if id not in decisions.producer:
             return f"Only a node's output can take over an input's bytes, and {name} is none.", None

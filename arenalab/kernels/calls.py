@@ -22,7 +22,7 @@ class Preparation(NamedTuple):
 
 def prepare(op: Op, kernel: Kernel | None) -> Preparation:
     """Run the kernel's Prepare. A node that no kernel computes keeps its stored shapes, and fails only when run."""
-    op.temporaries, op.awaits_shape = [], False
+    op.temporaries, op.awaits_shape, op.warning = [], False, ""
     try:
         if kernel is None:
             raise UnsupportedError("no kernel is registered for it")

@@ -140,7 +140,8 @@ def _im2col(op: Op, patch: int, type: str) -> Tensor:
     """Only on Android and iOS does LiteRT do without an im2col of 1 GiB or more. Elsewhere it refuses a vast one."""
     shape = (*op.output.shape[:-1], patch)
     elements = prod(shape)
-    require(elements <= INT32_MAX, f"its im2col needs {elements:,} elements, and LiteRT allows {INT32_MAX:,}")
+    if elements > INT32_MAX:
+        op.warning = f"the real LiteRT refuses an im2col of {elements:,} elements, as it allows {INT32_MAX:,}"
     return op.temporary("im2col", shape, type)
 
 

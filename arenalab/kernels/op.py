@@ -27,6 +27,7 @@ class Op:
         self.intermediates = [tensors[i] for i in node.intermediates]
         self.temporaries: list[Tensor] = []  # those that the latest Prepare asked for
         self.awaits_shape = False  # set by a Prepare that knows its output's size but not yet its shape
+        self.warning = ""  # set by a Prepare that goes on where the real one refuses
         self.state: Any = None  # what the kernel's `init` returned; it outlives each Prepare
         self._tensors = tensors
         self._temporaries_by_name: dict[str, Tensor] = {}

@@ -5,11 +5,14 @@ LiteRT walks one list of them all for every tensor. Filing them by node gives th
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from math import inf
 from typing import NamedTuple
 
 from arenalab.graph.model import TensorId
+from arenalab.packing.problem import NEVER
 
 SHORT_LIFE = 64  # nodes; a longer life is filed once, not under every node
+MOST_NAMED = 60  # in an event. With every tensor preserved, each has thousands in its way
 
 
 class Allocation(NamedTuple):
@@ -24,11 +27,17 @@ class Allocation(NamedTuple):
         return self.offset + self.size
 
 
+def rivals_of(in_the_way: list[Allocation]) -> tuple[tuple[TensorId, ...], int]:
+    """For an event: the highest ones by name, and how many more lie below them."""
+    return tuple(allocation.tensor for allocation in in_the_way[-MOST_NAMED:]), max(len(in_the_way) - MOST_NAMED, 0)
+
+
 class ActiveList:
     def __init__(self, allocations: Iterable[Allocation] = ()) -> None:
         self._all: list[Allocation] = []
         self._long_lived: list[Allocation] = []
         self._at_node: defaultdict[int, list[Allocation]] = defaultdict(list)
+        self.widest_gap: float = 0  # known only while they form a pile: none dies, and each lies above the last
         for allocation in allocations:
             self.add(allocation)
 
@@ -36,6 +45,8 @@ class ActiveList:
         return iter(self._all)
 
     def add(self, allocation: Allocation) -> None:
+        gap = allocation.offset - (self._all[-1].end if self._all else 0)
+        self.widest_gap = max(self.widest_gap, gap if gap >= 0 and allocation.last == NEVER else inf)
         self._all.append(allocation)
         if allocation.last - allocation.first > SHORT_LIFE:
             self._long_lived.append(allocation)
@@ -45,6 +56,8 @@ class ActiveList:
 
     def alive_during(self, first: int, last: int) -> list[Allocation]:
         """Those alive at any node from `first` to `last`, both included, by rising offset."""
+        if last == NEVER and self.widest_gap < inf:
+            return self._all
         nearby: Iterable[Allocation] = self._all
         if last - first <= SHORT_LIFE:
             nearby = {a for node in range(first, last + 1) for a in self._at_node[node]}.union(self._long_lived)

@@ -10,8 +10,8 @@ import numpy as np
 
 from arenalab import limits
 from arenalab.graph.model import TensorId
-from arenalab.lite.active import ActiveList, Allocation
-from arenalab.packing.problem import round_up
+from arenalab.lite.active import ActiveList, Allocation, rivals_of
+from arenalab.packing.problem import NEVER, round_up
 from arenalab.trace.events import GapTried, Placed, Searching
 from arenalab.trace.recorder import Record
 
@@ -31,12 +31,14 @@ class Arena:
     def allocate(self, tensor: TensorId, size: int, first: int, last: int) -> Allocation:
         """Find `size` bytes that are free from node `first` to node `last`."""
         in_the_way = self.active.alive_during(first, last)
-        rivals = tuple(allocation.tensor for allocation in in_the_way)
-        if rivals:
-            self.record(Searching(tensor, size, rivals))
+        rivals = rivals_of(in_the_way)
+        if in_the_way:
+            self.record(Searching(tensor, size, *rivals))
+        if last == NEVER and self.active.widest_gap < self.alignment:  # a solid pile: only its top matters
+            in_the_way = [top._replace(offset=0, size=top.end) for top in in_the_way[-1:]]
         offset, how = self.best_fit(tensor, size, in_the_way)
         allocation = self.claim(Allocation(offset, size, first, last, tensor))
-        self.record(Placed(tensor, size, offset, how, self.high_water, rivals))
+        self.record(Placed(tensor, size, offset, how, self.high_water, *rivals))
         return allocation
 
     def best_fit(self, tensor: TensorId, size: int, in_the_way: list[Allocation]) -> tuple[int, str]:

@@ -120,7 +120,8 @@ class Subgraph:
             kernel = self.kernels[op.index]
             self.invokes[op.index], assumed = calls.prepare(op, kernel)
             outputs, temporaries = (tuple(t.sized() for t in tensors) for tensors in (op.outputs, op.temporaries))
-            self.record(Prepared(op.index, outputs, temporaries, assumed), line_of(kernel and kernel.prepare))
+            line = line_of(kernel and kernel.prepare)
+            self.record(Prepared(op.index, outputs, temporaries, assumed, op.warning), line)
             if dynamic := first_unknown(op):
                 self.has_dynamic_tensors = True
                 self.record(PreparePaused(op.index, dynamic.id))

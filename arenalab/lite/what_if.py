@@ -3,7 +3,7 @@
 from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import Kind, Model
 from arenalab.kernels.tensor import Tensor
-from arenalab.lite.active import ActiveList, Allocation
+from arenalab.lite.active import ActiveList, Allocation, rivals_of
 from arenalab.lite.lifetimes import GraphInfo
 from arenalab.lite.planner import ArenaPlanner
 from arenalab.packing.answers import checked_life, checked_offset, checked_offsets
@@ -62,9 +62,9 @@ class WhatIfPlanner(ArenaPlanner):
         self.record(Ordered(first, last, tuple(owners[index].id for index in offsets), name), line)
         for index, offset in offsets.items():
             tensor, (_, size, born, dies) = owners[index], buffers[index]
-            rivals = tuple(allocation.tensor for allocation in self.arena.active.alive_during(born, dies))
+            rivals = rivals_of(self.arena.active.alive_during(born, dies))
             self.allocations[tensor] = self.arena.claim(Allocation(base + offset, size, born, dies, tensor.id))
-            self.record(Placed(tensor.id, size, base + offset, "chosen", self.arena.high_water, rivals), line)
+            self.record(Placed(tensor.id, size, base + offset, "chosen", self.arena.high_water, *rivals), line)
         for index in owners.keys() - buffers.keys():
             self.place(owners[index])
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from arenalab.errors import KernelError
 from arenalab.graph.model import TensorId
-from arenalab.lite.active import ActiveList, Allocation
+from arenalab.lite.active import ActiveList, Allocation, rivals_of
 from arenalab.trace.events import GapTried, Ordered, Placed, Searching
 from arenalab.trace.recorder import Line, Record, calling_line
 
@@ -45,7 +45,7 @@ class HeadPlanner:
     def first_fit(self, buffer: HeadBuffer) -> None:
         in_the_way = self.placed.alive_during(buffer.first, buffer.last)
         if in_the_way:
-            self.record(Searching(buffer.tensor, buffer.size, tuple(other.tensor for other in in_the_way)))
+            self.record(Searching(buffer.tensor, buffer.size, *rivals_of(in_the_way)))
         offset = 0
         for other in in_the_way:
             room = other.offset - offset
@@ -72,8 +72,8 @@ class HeadPlanner:
             self.claim(buffer, self.head, "chosen")
 
     def claim(self, buffer: HeadBuffer, offset: int, how: str, line: Line | None = None) -> None:
-        rivals = tuple(other.tensor for other in self.placed.alive_during(buffer.first, buffer.last))
+        rivals = rivals_of(self.placed.alive_during(buffer.first, buffer.last))
         self.placed.add(Allocation(offset, buffer.size, buffer.first, buffer.last, buffer.tensor))
         self.offsets[buffer.tensor] = offset
         self.head = max(self.head, offset + buffer.size)
-        self.record(Placed(buffer.tensor, buffer.size, offset, how, self.head, rivals), line or calling_line())
+        self.record(Placed(buffer.tensor, buffer.size, offset, how, self.head, *rivals), line or calling_line())

@@ -100,6 +100,7 @@ class Prepared(Event):
     outputs: tuple[Sized, ...]
     temporaries: tuple[Sized, ...]
     assumed: str = ""  # why no kernel sized the outputs, if none did
+    warning: str = ""  # why the real runtime would refuse the node, though it is planned here
 
     def changes(self) -> Iterator[Change]:
         for sized in self.outputs + self.temporaries:
@@ -262,6 +263,7 @@ class Searching(Event):
     tensor: TensorId
     bytes: int
     in_the_way: tuple[TensorId, ...]  # by rising offset
+    more_below: int = 0  # of a crowd, only the highest are named
 
 
 @dataclass(frozen=True)
@@ -284,6 +286,7 @@ class Placed(Event):
     how: str  # "gap", "top", "persistent", "offline", or "chosen" by another planner
     high_water: int
     in_the_way: tuple[TensorId, ...] = ()
+    more_below: int = 0
 
     def changes(self) -> Iterator[Change]:
         yield self.tensor, "offset", self.offset

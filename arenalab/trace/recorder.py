@@ -3,11 +3,14 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import PurePath
+from traceback import extract_tb
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from arenalab import limits
+from arenalab.errors import ArenalabError
 from arenalab.graph.model import TensorId
 from arenalab.trace.events import Event, InvokeStarted, Phase, Stopped
 from arenalab.trace.values import Value, snapshot
@@ -43,9 +46,21 @@ def line_of(function: object) -> Line | None:
     return Line(code.co_filename, code.co_firstlineno) if code else None
 
 
+def raising_line(error: BaseException) -> Line:
+    """Where a failure began: the innermost line that is neither NumPy's nor a mere `require`."""
+    frames = extract_tb((error.__cause__ or error).__traceback__)
+    own = [f for f in frames if f.name != "require" and "numpy" not in PurePath(f.filename).parts]
+    return Line(own[-1].filename, own[-1].lineno or 1)
+
+
+class TraceFull(ArenalabError):
+    """Ends a run that was made only to be recorded, and that might otherwise loop for ever."""
+
+
 class Recorder:
-    def __init__(self, on: bool = True) -> None:
+    def __init__(self, on: bool = True, ends_run: bool = False) -> None:
         self.on = on
+        self.ends_run = ends_run  # once no more of it is recorded
         self.steps: list[Step] = []
         self._depth = 0
         self._value_bytes = 0
@@ -72,8 +87,9 @@ class Recorder:
         kept = {}
         for tensor, array in arrays if self.on else ():
             if array is not None:
-                fits = self._value_bytes + array.nbytes <= limits.value_bytes
-                self._value_bytes += array.nbytes if fits else 0
+                cost = array.nbytes + (sum(map(sys.getsizeof, array.flat)) if array.dtype == object else 0)
+                fits = self._value_bytes + cost <= limits.value_bytes
+                self._value_bytes += cost if fits else 0
                 kept[tensor] = snapshot(array, keep=fits)
         return kept
 
@@ -83,9 +99,11 @@ class Recorder:
             limits.enforce("trace_steps", count + 1, "Steps in the trace")
         if self._run_began is None:
             self._run_began = count if isinstance(event, InvokeStarted) else None
-        elif count - self._run_began >= limits.run_steps:
+        elif count - self._run_began >= limits.run_steps and not isinstance(event, Stopped):
             self.on = False
-            reason = f"The run goes on, but only {limits.run_steps:,} of its steps are recorded."
-            event = Stopped(f"{reason} To see more, raise arenalab.limits.run_steps.", failed=False)
+            reason = f"Only the first {limits.run_steps:,} steps of the run are recorded."
+            event = Stopped(f"{reason} To see more, {limits.how_to_raise('run_steps')}.", failed=False)
         phase = event.phase or (self.steps[-1].phase if self.steps else Phase.PREPARE)
         self.steps.append(Step(event, phase, subgraph, self._depth, line))
+        if self.ends_run and not self.on:
+            raise TraceFull

@@ -20,8 +20,8 @@ from arenalab.views.previews import preview
 from arenalab.wording import printable
 
 FORMAT_VERSION = 1
-MOST_IN_THE_WAY = 60  # marked in one step; with every tensor preserved there can be thousands
 MANY_NODES = 300  # past this, heat maps are coarser
+MENTION = "\x1f"  # around a tensor's number in a sentence, where the browser puts its name
 MICRO_PHASES = {e.Phase.PLACING: "CommitPlan"}
 PACKAGE = Path(__file__).parents[1]
 
@@ -42,11 +42,12 @@ class _Drawing:
         self.columns = {column: time for time, column in reversed(list(enumerate(trace.timeline)))}
         self.values: list[dict[str, Any]] = []
         self.files: dict[str, int] = {}
-        self.side = 12 if sum(len(graph.nodes) for graph in trace.model.subgraphs) > MANY_NODES else 32
+        self.side = 12 if sum(len(graph.nodes) for graph in trace.model.subgraphs) > MANY_NODES else 48
 
     def data(self) -> dict[str, Any]:
         trace, initial = self.trace, self.trace.initial_state()
-        steps = [self.step(*narrated) for narrated in narrate(trace)]
+        mentions = {id: f"{MENTION}{number}{MENTION}" for id, number in self.numbers.items()}
+        steps = [self.step(*narrated) for narrated in narrate(trace, mentions)]
         present = {step.phase for step in trace.steps}
         on_micro = trace.settings.runtime == "micro"
         return {
@@ -135,7 +136,7 @@ class _Drawing:
             case e.Ordered():
                 return {"queue": self.tensors(event.queue)}
             case e.Searching() | e.Placed():
-                return {"inTheWay": self.tensors(event.in_the_way[:MOST_IN_THE_WAY])}
+                return {"inTheWay": self.tensors(event.in_the_way)}
             case e.GapTried():
                 return {"gap": {"offset": event.offset, "room": event.room, "verdict": event.verdict}}
             case e.Invoked():

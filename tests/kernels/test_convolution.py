@@ -76,11 +76,10 @@ def test_im2col_holds_what_the_real_one_holds(mix):
     np.testing.assert_array_equal(ours.tensors[-1].array, real.get_tensor(len(g.specs)))
 
 
-def test_an_im2col_over_a_gibibyte_is_planned_but_a_vast_one_is_refused_as_in_litert():
+def test_an_im2col_over_a_gibibyte_is_planned_and_a_vast_one_warns_that_litert_refuses():
     assert arenalab.plan(layer("CONV_2D", "float32", (1, 2048, 2048, 8), (1, 3, 3, 8)).to_bytes()).arena_bytes > 2**30
     vast = layer("CONV_2D", "int8", (1, 4096, 4096, 16), (1, 3, 3, 16))
-    with pytest.raises(KernelError, match="im2col needs 2,415,919,104 elements"):
-        arenalab.plan(vast.to_bytes())
+    assert "refuses an im2col of 2,415,919,104 elements" in arenalab.plan(vast.to_bytes()).warnings[0]
     with pytest.raises(RuntimeError, match="im2col"):
         real_lite(vast, "optimized")
 
