@@ -16,7 +16,7 @@ from arenalab.kernels.pointwise import (
     two_operands,
 )
 from arenalab.kernels.registry import kernel
-from arenalab.kernels.tensor import Tensor
+from arenalab.kernels.tables import by_steps
 
 NUMBERS = (*FLOATS, *QUANTIZED, "int32", "int64")
 COMPARISONS: dict[str, np.ufunc] = {
@@ -38,11 +38,7 @@ def compare(op: Op) -> Invoke:
     uses_scales = a.type in ("int8", "uint8") or (a.type == "int16" and op.name == "EQUAL" and a.quantization)
     if not uses_scales:
         return apply_ufunc(op, holds)
-    return lambda: op.output.write(holds(in_256ths(a), in_256ths(b)))
-
-
-def in_256ths(x: Tensor) -> np.ndarray:
-    return scaled((x.array.astype(np.int64) - x.zero_point) << 8, x.scale)
+    return by_steps(op, lambda p, q: holds(scaled(p << 8, a.scale), scaled(q << 8, b.scale)), clip=(0, 1))
 
 
 @kernel("LOGICAL_AND", "LOGICAL_OR", types=("bool",))
@@ -70,10 +66,10 @@ def select(op: Op) -> Invoke:
         return apply(op, lambda chosen, p, q: (p if chosen.item() else q).reshape(y.shape))
     if op.name == "SELECT_V2":
         size_output(op, broadcast_shape(condition, a, b), a.type)
-        return apply(op, lambda chosen, p, q: np.where(chosen, p, q))
+        return lambda: y.write(np.where(condition.array, a.array, b.array))
     require(a.shape == b.shape, f"it needs choices of one shape, not {list(a.shape)} and {list(b.shape)}")
     complaint = f"a condition of shape {list(condition.shape)} fits neither {list(a.shape)} nor its rows"
     require(condition.shape in (a.shape, a.shape[:1], ()), complaint)
     size_output(op, a.shape, a.type)
     padded = condition.shape + (1,) * (a.rank - condition.rank)
-    return apply(op, lambda chosen, p, q: np.where(chosen.reshape(padded), p, q))
+    return lambda: y.write(np.where(condition.array.reshape(padded), a.array, b.array))

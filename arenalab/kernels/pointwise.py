@@ -96,9 +96,9 @@ def guarded(invoke: Invoke, x: Tensor, is_wrong: Callable[[np.ndarray], np.ndarr
     return check_and_invoke
 
 
-def scaled(steps: Integers, factor: float | np.floating) -> np.ndarray:
-    """steps × factor, in fixed point. The precision in which the caller works out `factor` shows in the result."""
-    return rescale(steps, *quantize_multiplier(float(factor)))
+def scaled(steps: Integers, factor: float) -> np.ndarray:
+    """steps × factor, in fixed point."""
+    return rescale(steps, *quantize_multiplier(factor))
 
 
 def scale32(tensor: Tensor) -> np.float32:

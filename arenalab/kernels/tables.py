@@ -23,7 +23,7 @@ def by_steps(op: Op, formula: Formula, clip: Range | None = None) -> Invoke:
     inputs, y = op.inputs, op.output
 
     def stored(*arrays: np.ndarray) -> np.ndarray:
-        steps = [array.astype(np.int64) - x.zero_point for array, x in zip(arrays, inputs, strict=True)]
+        steps = [np.subtract(array, x.zero_point, dtype=np.int64) for array, x in zip(arrays, inputs, strict=True)]
         result = formula(*steps) + y.zero_point
         return np.clip(result, *clip) if clip else saturate(result, y.dtype)
 
