@@ -102,6 +102,17 @@ def test_vendor_scratch_follows_its_node_and_gets_room():
     assert arenalab.plan(result.content, runtime="micro", scratch={node: 512}).head_bytes == result.after.head_bytes
 
 
+def test_scratch_gets_one_gap_where_micro_would_miss_several():
+    g = arenalab.Graph()
+    x = g.input("x", (64,), "uint8")
+    a = g.memory(x, bytes=144)
+    b = g.memory(a, x, bytes=16, temporaries=[48, 32, 64])
+    d = g.memory(g.memory(b, a, bytes=144), x, bytes=32)
+    g.output(g.memory(d, b, bytes=80, temporaries=[96, 80, 80]))
+    result = arenalab.optimize(g)
+    assert (result.before.head_bytes, result.after.head_bytes, result.proven) == (400, 384, True)
+
+
 def test_the_order_is_kept_if_metadata_refers_to_it():
     result = arenalab.optimize(write(replace(two_branches().build(), metadata={"model_control_dependencies": b"\1"})))
     assert not result.orders and "order of nodes is kept" in str(result)
