@@ -87,7 +87,7 @@ def _(event: m.OfflinePlanRead, c: Context) -> str:
 
 @sentence.register
 def _(event: m.Opened, c: Context) -> str:
-    born = f"{c.sized(event.tensor)} is born at step {event.time}"
+    born = f"{c.sized(event.tensor)} is born at planner step {event.time}"
     if event.node is None:
         return f"{born}, as an {event.role} of {_graph(c)}."
     if event.role == "scratch":
@@ -103,7 +103,7 @@ def _(event: m.Touched, c: Context) -> str:
         cause = f"is read by {c.node(event.node)}"
     else:
         cause = f"belongs to {c.node(event.node)}, which ends only now"
-    return f"{c.name(event.tensor)} {cause}, so it lives at least until step {event.time}."
+    return f"{c.name(event.tensor)} {cause}, so it lives at least until {c.moment(event.time)}."
 
 
 @sentence.register

@@ -39,7 +39,8 @@ class ArenaQuestions:
             more = {"in the persistent arena": main.persistent, "in other subgraphs' arenas": others}
             plus = listing(f"{size(bytes)} {where}" for where, bytes in more.items() if bytes)
             text = f"The arena takes {size(main.high_water)}{f', plus {plus}' if plus else ''}."
-        if dynamic := sum(t.kind is Kind.DYNAMIC and t.type != "resource" for t in self.state.tensors.values()):
+        results = [t for t in self.state.tensors.values() if t.owner is None and t.type != "resource"]
+        if dynamic := sum(t.kind is Kind.DYNAMIC for t in results):
             text = f"{text[:-1]}, not counting {count(dynamic, 'tensor')} sized at run time."
         if 0 in self.report.unchecked and not self.on_micro:
             text += " Later nodes get their places only as the model runs."

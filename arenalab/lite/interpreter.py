@@ -24,7 +24,7 @@ from arenalab.lite.runtime import LiteRuntime
 from arenalab.lite.subgraph import Subgraph
 from arenalab.settings import Settings
 from arenalab.trace.events import Stopped
-from arenalab.trace.recorder import Recorder
+from arenalab.trace.recorder import Recorder, raising_line
 from arenalab.trace.trace import Trace
 
 Details = dict[str, Any]
@@ -260,5 +260,5 @@ def _recording_failure(graph: Subgraph) -> Iterator[None]:
     try:
         yield
     except KernelError as error:
-        graph.record(Stopped(str(error), failed=True))
+        graph.record(Stopped(str(error), failed=True), raising_line(error))
         raise

@@ -13,7 +13,7 @@ from arenalab.sizes import parse_shape
 from arenalab.trace.micro_events import ArenaCreated
 from arenalab.trace.trace import Trace
 
-YOURS = "your function"
+ITS_OWN, YOURS = "its own", "your function"
 Attempt = Callable[[Callable[[], object]], None]  # runs an action, and shows any refusal in the stepper
 
 
@@ -40,11 +40,11 @@ class Controls(widgets.VBox):
         )
         self.reset.on_click(lambda _: attempt(stepper.reset))
         self.upload.observe(self._uploaded, "value")
-        self.more.observe(lambda change: _show(self._extras, change.new), "value")
 
         usual = [self.runtime, self.kernels, self.sharing, self.preserve, self.arena_size]
         self._extras = _row([self.planner, self.alignment, self.num_threads, self.shapes, self.order])
         _show(self._extras, False)
+        self.more.observe(lambda change: _show(self._extras, change.new), "value")
         super().__init__([_row([*usual, self.more, self.reset, self.upload]), self._extras])
 
     def show(self, trace: Trace) -> None:
@@ -54,8 +54,8 @@ class Controls(widgets.VBox):
             self.runtime.value, self.kernels.value = settings.runtime, settings.kernels
             self.preserve.value = settings.preserve_all_tensors
             _offer(self.sharing, ["litert", "safe", "none"], settings.sharing)
-            _offer(self.planner, [None, *PLANNERS], settings.planner)
-            _offer(self.alignment, [None, 1, 4, 16, 64, 128, 256], settings.alignment)
+            _offer(self.planner, [ITS_OWN, *PLANNERS], settings.planner or ITS_OWN)
+            _offer(self.alignment, [ITS_OWN, 1, 4, 16, 64, 128, 256], settings.alignment or ITS_OWN)
             _offer(self.num_threads, [1, 2, 4], settings.num_threads)
             self.order.value = " ".join(map(str, settings.order or ()))
             self.shapes.value = _shapes(trace)
@@ -73,7 +73,8 @@ class Controls(widgets.VBox):
             self.arena_size.min, self.arena_size.value = 1, arena.capacity
 
     def _choice(self, option: str, description: str, choices: list[Any], width: int) -> widgets.Dropdown:
-        return self._option(option, widgets.Dropdown(options=choices), description, width)
+        dropdown = widgets.Dropdown(options=choices)
+        return self._option(option, dropdown, description, width, lambda value: None if value == ITS_OWN else value)
 
     def _option(
         self, option: str, control: Any, description: str, width: int, parse: Callable[[Any], Any] = lambda value: value
@@ -113,7 +114,7 @@ def _shapes(trace: Trace) -> str:
 
 def _offer(dropdown: widgets.Dropdown, usual: list[Any], current: Any) -> None:
     choices = usual if current in usual else [*usual, current]
-    dropdown.options = [("its own" if c is None else YOURS if callable(c) else str(c), c) for c in choices]
+    dropdown.options = [(YOURS if callable(choice) else str(choice), choice) for choice in choices]
     dropdown.value = current
 
 

@@ -13,7 +13,7 @@ NOT_FINITE = 255  # in a heat map, whose other levels run from 0 to 254
 
 
 def preview(value: Value, side: int) -> dict[str, Any]:
-    """Statistics, the first elements, and a heat map of at most `side` rows."""
+    """Statistics, the first elements, and a heat map of at most `side` cells each way."""
     shown: dict[str, Any] = {"low": value.low, "high": value.high, "mean": value.mean, "nans": value.nans}
     if value.mean is not None and not np.isfinite(value.mean):
         shown["mean"] = None  # JSON has no infinity
@@ -31,11 +31,12 @@ def preview(value: Value, side: int) -> dict[str, Any]:
 def _heat_map(array: np.ndarray, side: int) -> dict[str, Any]:
     grid, caption = array.squeeze(), ""
     if grid.ndim == 1:
-        width = next(w for w in range(min(grid.size, max(16, isqrt(4 * grid.size))), 0, -1) if grid.size % w == 0)
+        width = next(w for w in range(min(grid.size, max(16, isqrt(grid.size))), 0, -1) if grid.size % w == 0)
         grid = grid.reshape(-1, width if width > 3 else grid.size)
     elif grid.ndim > 2:
         grid, caption = grid.reshape(-1, *grid.shape[-2:]), "mean over the last axis"
-    sampled = grid[:: ceil(grid.shape[0] / side), :: ceil(grid.shape[1] / (2 * side))].astype(np.float64)
+    strides = [ceil(length / side) for length in grid.shape[:2]]
+    sampled = grid[:: strides[0], :: strides[1]].astype(np.float64)
     caption = ", ".join(filter(None, [caption, "sampled" if sampled.shape[:2] != grid.shape[:2] else ""]))
     with np.errstate(all="ignore"):
         cells = sampled.mean(axis=2) if sampled.ndim == 3 else sampled

@@ -76,6 +76,7 @@ class Stepper(widgets.VBox):
         self._run = {"inputs": inputs, "invocations": invocations}
         self._original = trace_of(self._model or model, options | (self._run if self._model else {}))
         first_step = find_step(self._original, at)
+        self._baselines = {self._original.settings.runtime: self._original}
         self._predicates: dict[str, breakpoints.Predicate] = {}
         self.view = TraceView(can_replan=self._model is not None)
         self.controls = Controls(self, self._attempt) if controls and self._model else None
@@ -157,6 +158,7 @@ class Stepper(widgets.VBox):
         loaded, settings = load(model, name), self.trace.settings
         self._original = record_with(loaded, Settings(runtime=settings.runtime, kernels=settings.kernels))
         self._model, self._run, self.selected = loaded, {"inputs": None, "invocations": 1}, None
+        self._baselines = {settings.runtime: self._original}
         self.clear_breakpoints()
         self._show(self._original, 0)
 
@@ -209,10 +211,13 @@ class Stepper(widgets.VBox):
             self.controls.show(trace)
 
     def _change(self, trace: Trace) -> dict[str, Any]:
-        """How a what-if differs from the plan that the stepper opened with."""
+        """How a what-if differs from the first plan shown for its runtime."""
         if trace.stopped and trace.stopped.failed:
             return {}  # the diagnosis says so
-        change = compare(self._original, trace)
+        baseline = self._baselines.setdefault(trace.settings.runtime, trace)
+        if baseline is trace:
+            return {}
+        change = compare(baseline, trace)
         before, after = change.sizes[0].before, change.sizes[0].after
         grew = f"stays at {size(after)}" if before == after else f"goes from {size(before)} to {size(after)}"
         text = f"The {'head' if trace.timeline else 'arena'} {grew}; {count(len(change.moves), 'tensor')} changed."

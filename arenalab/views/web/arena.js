@@ -1,6 +1,6 @@
 // The middle pane: it draws a scene's boxes, and lets the reader zoom, pan and drag a tensor.
 
-import { nodeTicks, offsetTicks, overview, rowLabels, rowName } from "./axes.js";
+import { nodeTicks, offsetTicks, overview, rowLabels, rowName, tailItems } from "./axes.js";
 import { button, clamp, fill, grouped, h, pane, percent } from "./dom.js";
 import { sceneOf } from "./scenes.js";
 import { holderOf } from "./state.js";
@@ -51,11 +51,13 @@ export function arenaPane(app) {
     title.textContent = scene.title;
     plot.setAttribute("aria-label", scene.title);
     chart.dataset.scene = scene.name;
+    chart.style.setProperty("--names", `${36 + 7 * (scene.longestName ?? 0)}px`);
     paint(true);
   }
 
   function paint(animated = false) {
     const { state } = app;
+    if (scene.settled) view.fitHeights(scene.boxes);
     const visible = scene.boxes.filter((box) => view.sees(box));
     plot.classList.toggle("al-animated", animated && visible.length <= MOST_ANIMATED);
     const keys = new Set(visible.map((box) => box.key));
@@ -65,7 +67,7 @@ export function arenaPane(app) {
     cursor.hidden = column == null;
     cursor.style.cssText = `left:${percent(view.x(column))};width:${percent(view.x(view.x0 + 1))}`;
     fill(left, scene.inRows ? rowLabels(view, scene.boxes, rowName) : offsetTicks(view));
-    fill(right, rowLabels(view, scene.boxes, (row) => row.size));
+    fill(right, scene.tail ? tailItems(scene.tail, state.step.request) : rowLabels(view, scene.boxes, (row) => row.size));
     fill(below, scene.timeless ? [] : nodeTicks(app, view, size.width));
     fill(map, view.isPartial ? overview(state, view) : []);
     app.link();
@@ -78,12 +80,12 @@ export function arenaPane(app) {
     const needed = (box.label?.length ?? 0) * LETTER_PIXELS + 6;
     const upright = width < needed && height > width * 1.2 && width >= 12;
     const [along, across] = upright ? [height, width] : [width, height];
-    const legible = across >= 11 && along >= Math.min(needed, 44);
-    const detail = legible && across >= 30 && along >= (box.detail?.length ?? 0) * LETTER_PIXELS && box.detail;
+    const legible = across >= 11 && along >= Math.min(needed, 50);
+    const detail = legible && across >= 30 && along >= (box.detail?.length ?? 0) * LETTER_PIXELS + 4 && box.detail;
     const badge = (box.tensor == null || (height >= 48 && width >= 34)) && box.badge;
     const style = `left:${percent(x0)};width:${percent(x1 - x0)};bottom:${percent(y0)};height:${percent(y1 - y0)}`;
     const look = `al-box ${box.look}${upright ? " al-upright" : ""}${box.movable && app.canReplan ? " al-movable" : ""}`;
-    const texts = [legible && box.label, detail, badge];
+    const texts = [legible && box.label && trimmed(box.label, Math.floor((along - 6) / LETTER_PIXELS)), detail, badge];
 
     if (!drawn.has(box.key)) drawn.set(box.key, plot.appendChild(h("", { "data-tensor": box.tensor })));
     const element = drawn.get(box.key);
@@ -184,6 +186,12 @@ export function arenaPane(app) {
 
   const element = pane("arena", [title, tools], chart);
   return { element, draw, zoom, fit, pan, reveal, revealColumn, forget, close: () => observer.disconnect() };
+}
+
+/** Converters number their layers at the end of the name, so the cut is made near its start. */
+function trimmed(label, letters) {
+  const head = Math.floor(letters / 4);
+  return label.length <= letters ? label : `${label.slice(0, head)}…${label.slice(head + 1 - letters)}`.replace(/….?…/, "…");
 }
 
 function track(start, move, finish = () => {}) {

@@ -1,6 +1,6 @@
 // The scales around the middle pane, and the overview of a graph that is too long to see at once.
 
-import { grouped, h, percent } from "./dom.js";
+import { bytesText, grouped, h, percent } from "./dom.js";
 
 export function offsetTicks(view) {
   const interval = Math.max(1, 2 ** Math.ceil(Math.log2((view.y1 - view.y0) / 7)));
@@ -25,6 +25,14 @@ export function rowLabels(view, boxes, content) {
 export function rowName({ label, note }) {
   if (typeof note === "string") return h("span", {}, label, h("i", {}, ` ${note}`));
   return [h("span", {}, label), note !== null && h("b.al-refs", { title: "references" }, note)];
+}
+
+/** What Micro's tail holds so far, by kind of request. */
+export function tailItems(requests, current) {
+  const totals = new Map();
+  for (const { what, bytes } of requests) totals.set(what, (totals.get(what) ?? 0) + bytes);
+  const cells = [...totals].map(([what, bytes]) => [what, bytesText(bytes)].map((text) => h(what === current?.what ? "b" : "span", {}, text)));
+  return h(".al-items", {}, h("i", {}, "The tail holds"), h("i"), cells);
 }
 
 export function nodeTicks({ data, state }, view, pixels) {

@@ -1,7 +1,7 @@
 // Everything about one tensor: the selected one, or else the one that this step is about.
 
 import { button, bytesText, fill, grouped, h, pane, shapeText, stepLink } from "./dom.js";
-import { ARENA, NEVER, holderOf, lookOf } from "./state.js";
+import { ARENA, NEVER, columnName, holderOf, lookOf } from "./state.js";
 
 const HOMES = {
   mmap_ro: "in the model file", dynamic: "on the heap (dynamic)", persistent_ro: "computed in Prepare",
@@ -14,9 +14,13 @@ export function inspectorPane(app) {
   const header = h("span.al-title");
   const tools = h("span.al-tools");
   const body = h(".al-details", { tabindex: 0, role: "group", "aria-label": "tensor details" });
+  let shown;
 
   function draw() {
     const tensor = app.state.tensors[app.focus];
+    if (shown !== app.focus) body.scrollTop = 0;
+    shown = app.focus;
+    app.root.classList.toggle("al-inspecting", app.selected !== null);
     fill(tools, app.selected !== null && button("✕", "Follow the steps again (Esc)", () => app.select(null)));
     if (!tensor) {
       fill(header, "Inspector");
@@ -46,11 +50,12 @@ function factsTable(app, tensor) {
 }
 
 function lifeText({ data, state }, tensor, holder) {
-  const unit = data.micro ? "step" : "node";
+  const moment = (time) => (time === NEVER ? "the end" : columnName(data, (data.micro && state.columns[time]) || [0, time], false));
   if (tensor.first === null) return tensor.kind === ARENA && "not known yet";
-  if (holder.last === tensor.first) return `${unit} ${tensor.first} only`;
-  if (holder.last === NEVER && state.step.phase === "LIFETIMES") return `from ${unit} ${tensor.first}, still alive`;
-  return `${unit} ${tensor.first} to ${holder.last === NEVER ? "the end" : holder.last}`;
+  if (tensor.first < 0) return "never opened";
+  if (holder.last === tensor.first) return `${moment(tensor.first)} only`;
+  if (holder.last === NEVER && state.step.phase === "LIFETIMES") return `from ${moment(tensor.first)}, still alive`;
+  return `${moment(tensor.first)} to ${moment(holder.last)}`;
 }
 
 function offsetText({ offset, bytes, kind }) {

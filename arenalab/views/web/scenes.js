@@ -4,6 +4,8 @@
 import { bytesText } from "./dom.js";
 import { ARENA, NEVER, holderOf, lookOf } from "./state.js";
 
+const MOST_OUTLINES = 8; // more would bury the plan, so then only the inspected tensor has one
+
 export function sceneOf(app) {
   const { data, state } = app;
   const early = state.step.phase === "SETUP" || state.step.phase === "PREPARE";
@@ -38,7 +40,9 @@ function lives({ data, state }) {
     bar.row = { label: tensor.about.label, note: rowNote(state, tensor), size };
     return [bar, ...reads(state, tensor, walked, { y0, y1 })];
   });
-  return { name: "lives", title: "Lives: a row for each tensor, over nodes", boxes, top: rows.length, inRows: true };
+  const longestName = rows.reduce((most, { about }) => Math.max(most, about.label.length), 10);
+  const title = "Lives: a row for each tensor, over nodes";
+  return { name: "lives", title, boxes, top: rows.length, inRows: true, longestName };
 }
 
 function rowNote(state, tensor) {
@@ -65,7 +69,7 @@ function offsets(app) {
   const top = height * 1.14;
   const subject = step.phase === "PLACING" && state.tensors[step.tensors[0]];
   const marked = (numbers = []) => new Set(numbers.map((number) => holderOf(state, state.tensors[number])));
-  const [inTheWay, read, written] = [state.inTheWay, step.reads, step.writes].map(marked);
+  const [inTheWay, read, written, faulty] = [state.inTheWay, step.reads, step.writes, data.faulty].map((numbers) => marked(numbers));
   const weighing = Boolean(step.inTheWay || step.gap);
 
   const boxes = state.blocks.map((tensor) => {
@@ -80,7 +84,7 @@ function offsets(app) {
     box.look += tensor.offset === null ? " al-hovering" : isSubject || written.has(tensor) ? " al-subject" : "";
     box.look += inTheWay.has(tensor) || read.has(tensor) ? " al-involved" : "";
     box.look += asleep || (weighing && !isSubject && !inTheWay.has(tensor)) ? " al-faded" : "";
-    box.look += data.faulty.has(box.tensor) ? " al-faulty" : "";
+    box.look += faulty.has(tensor) ? " al-faulty" : "";
     box.badge = [read.has(tensor) && "read", written.has(tensor) && "write"].filter(Boolean).join(" + ");
     box.label = [tensor, ...(state.aliases.get(tensor) ?? [])].map(({ about }) => about.label).join(" = ");
     box.movable = tensor.offset !== null && tensor.owner === null;
@@ -98,8 +102,9 @@ function offsets(app) {
   if (arena.placing && state.blocks.some((tensor) => tensor.offset !== null)) {
     boxes.push(level("high-water", arena.high_water, `${data.micro ? "head" : "high water"} ${bytesText(arena.high_water)}`));
   }
+  const settled = state.blocks.every((tensor) => tensor.offset !== null);
   const title = data.micro ? "Head" : state.arenaNumber ? `Arena of subgraph ${state.arenaNumber}` : "Arena";
-  return { name: "offsets", title: `${title}: offset over nodes`, boxes: [...formerPlaces(app), ...boxes], top };
+  return { name: "offsets", title: `${title}: offset over nodes`, boxes: [...formerPlaces(app), ...boxes], top, settled };
 }
 
 function lifeOf(tensor, columns) {
@@ -107,27 +112,26 @@ function lifeOf(tensor, columns) {
 }
 
 /** Outlines where tensors were before a resize or a what-if moved them. */
-function formerPlaces({ state, model }) {
+function formerPlaces({ state, model, focus }) {
   const told = new Map((model.get("notice").was ?? []).map(([id, offset, bytes]) => [String(id), [offset, bytes]]));
   if (state.step.phase === "INVOKE" && !told.size) return [];
-  return state.blocks.flatMap((tensor) => {
+  const outlines = state.blocks.flatMap((tensor) => {
     const [offset, bytes] = told.get(String(tensor.about.id)) ?? [tensor.before, tensor.bytes];
     if (offset === null || tensor.offset === null || offset === tensor.offset || tensor.kind !== ARENA) return [];
     return { key: `was ${tensor.about.number}`, look: "al-was", ...lifeOf(tensor, state.columns), y0: offset, y1: offset + bytes };
   });
+  return outlines.length <= MOST_OUTLINES ? outlines : outlines.filter(({ key }) => key === `was ${focus}`);
 }
 
 // Micro's one buffer, while it is being set up: the head and the temporary section from below, the tail from above.
 
 export function regions({ data, state }) {
   const { arena, step } = state;
-  const found = [];
-  for (const { what, offset, bytes } of arena.tails) {
-    const last = found.at(-1);
-    if (last?.label === what) last.y0 = offset;
-    else found.push({ key: `tail ${found.length}`, look: "al-persistent", label: what, y0: offset, y1: offset + bytes });
+  const tail = { key: "tail", look: "al-persistent", label: "tail", y0: arena.capacity - arena.tail, y1: arena.capacity };
+  const found = arena.tail ? [tail] : [];
+  if (step.decision === "tail allocated") {
+    found.push({ key: "request", look: "al-persistent al-subject", y0: tail.y0, y1: tail.y0 + step.request.bytes });
   }
-  if (step.decision === "tail allocated") found.at(-1).look += " al-subject";
   if (arena.high_water) found.push({ key: "head", look: "al-plain", label: "head", y0: 0, y1: arena.high_water });
   if (arena.temp > arena.high_water) {
     found.push({ key: "temp", look: "al-temporary", label: "temporary section", y0: arena.high_water, y1: arena.temp });
@@ -150,5 +154,5 @@ function bothEnds(app) {
   const badge = `arena ${bytesText(arena.capacity)}`;
   boxes.push({ key: "capacity", look: "al-level al-high-water", badge, ...across, y0: arena.capacity, y1: arena.capacity });
   const top = 1.08 * boxes.reduce((most, box) => Math.max(most, box.y1), 1);
-  return { name: "ends", title: "One buffer: the tail grows down, the head up", boxes, top, timeless: true };
+  return { name: "ends", title: "One buffer: the tail grows down, the head up", boxes, top, tail: arena.tails, timeless: true };
 }

@@ -28,7 +28,7 @@ export function indexed(data) {
     const graph = data.subgraphs[data.subgraphs[step.subgraph].arena];
     for (const [, name, value] of step.changes) if (name === "high_water") graph.top = Math.max(graph.top, value);
   }
-  data.faulty = new Set(data.faults.flatMap((fault) => fault.tensors));
+  data.faulty = data.faults.flatMap((fault) => fault.tensors);
   return data;
 }
 
@@ -94,9 +94,10 @@ export function columnNow(state) {
   return Math.max(0, Math.min(column, state.columns.length - 1));
 }
 
-export function columnName(data, [subgraph, node]) {
+export function columnName(data, [subgraph, node], withOperator = true) {
   const where = subgraph ? ` of subgraph ${subgraph}` : "";
-  return node === null ? `the start${where}` : `node ${node} (${data.subgraphs[subgraph].nodes[node].op})${where}`;
+  if (node === null) return `the start${where}`;
+  return `node ${node}${withOperator ? ` (${data.subgraphs[subgraph].nodes[node].op})` : ""}${where}`;
 }
 
 /** The class that gives a tensor its look, the same in every pane. */

@@ -55,19 +55,18 @@ function persistentStrip(state) {
 function wholeStrip(app) {
   const { capacity, high_water: head, tail, temp } = app.state.arena;
   const free = capacity - tail - Math.max(head, temp);
-  const caption = `All ${bytesText(capacity)}: head ${bytesText(head)} → ${bytesText(free)} free ← tail ${bytesText(tail)}`;
-  const low = regions(app).filter((region) => !region.key.startsWith("tail"));
-  const whole = { look: "al-persistent", label: "tail", y0: capacity - tail, y1: capacity };
-  return capacity > 0 && strip("whole", caption, capacity, [whole, ...low]);
+  const between = free < 0 ? `${bytesText(-free)} short` : `${bytesText(free)} free`;
+  const caption = `All ${bytesText(capacity)}: head ${bytesText(head)} → ${between} ← tail ${bytesText(tail)}`;
+  return capacity > 0 && strip("whole", caption, capacity, regions(app));
 }
 
 /** Dynamic and folded tensors: those that this step touches, then the latest. */
 function outside(state) {
   const touched = (tensor) => Number(state.step.tensors.includes(tensor.about.number));
-  const all = state.members.filter((tensor) => tensor.sized && tensor.kind !== ARENA && tensor.kind !== PERSISTENT);
+  const all = state.members.filter((tensor) => tensor.sized && tensor.kind !== ARENA && tensor.kind !== PERSISTENT && (tensor.owner === null || touched(tensor)));
   const shown = all.reverse().sort((a, b) => touched(b) - touched(a)).slice(0, MOST_OUTSIDE);
   const chips = shown.map((tensor) => {
-    const size = tensor.kind === "dynamic" && tensor.value === null ? "size unknown" : bytesText(tensor.bytes);
+    const size = tensor.kind === "dynamic" && tensor.value === null ? "sized at run time" : bytesText(tensor.bytes);
     const look = `span.al-chip.al-outside${touched(tensor) ? ".al-subject" : ""}`;
     return h(look, { "data-tensor": tensor.about.number }, `${tensor.about.label} · ${size}`);
   });
@@ -77,6 +76,6 @@ function outside(state) {
 
 function legend(state) {
   const entries = Object.entries(LEGEND).map(([look, name]) => h("span", {}, h(`i.al-swatch.${look}`), name));
-  const reads = !state.arena.placing && h("span", {}, h("i.al-swatch.al-read"), "read");
+  const reads = !state.arena.placing && !state.arena.capacity && h("span", {}, h("i.al-swatch.al-read"), "read");
   return h(".al-legend", {}, entries, reads);
 }

@@ -10,6 +10,9 @@ const FORWARDS = {
 const BACKWARDS = { previousPhase: ["nextPhase", "phase (Page Up)"], previousNode: ["nextNode", "node (↑)"], previous: ["next", "decision (←)"] };
 const TO_THE_END = "M3 3l7 5-7 5zM11 3h2v10h-2z";
 const SPEEDS = [0.5, 1, 2, 4, 10, 30]; // steps a second
+const MENTION = "\x1f";
+
+const mention = ({ number, label }) => h("span.al-mention", { "data-tensor": number }, label);
 
 export function transport(app) {
   const mover = (name, path, title) => {
@@ -53,7 +56,7 @@ export function transport(app) {
     const fault = data.faults.find((each) => Object.values(each.steps).includes(number));
     const part = fault && Object.keys(fault.steps).findLast((name) => fault.steps[name] === number);
     sentence.classList.toggle("al-failed", Boolean(step.failed || fault));
-    fill(sentence, step.sentence, fault && h("b.al-bad", {}, ` ⚠ This is ${part} ${part === "the read" ? "that goes wrong" : "behind a fault"}.`));
+    fill(sentence, step.sentence.split(MENTION).map((piece, index) => (index % 2 ? mention(data.tensors[piece]) : piece)), fault && h("b.al-bad", {}, ` ⚠ This is ${part} ${part === "the read" ? "that goes wrong" : "behind a fault"}.`));
   }
 
   function mark(hits) {

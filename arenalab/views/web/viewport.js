@@ -14,12 +14,20 @@ export class Viewport {
 
   /** Rows keep a legible height. Bytes fill the pane unless the reader has zoomed in. */
   resize(scene, pixels) {
-    const grown = scene.top !== this.top || pixels !== this.pixels;
+    const grown = scene.top !== this.top || pixels !== this.pixels || !(scene.inRows || this.byHand);
     const fromTop = this.top - this.y1 || 0;
     Object.assign(this, { top: scene.top, inRows: scene.inRows, pixels });
     if (!grown) return;
     const rows = pixels / clamp(pixels / scene.top, ...ROW_PIXELS);
     [this.y0, this.y1] = scene.inRows ? [scene.top - fromTop - rows, scene.top - fromTop] : [0, scene.top];
+  }
+
+  /** Through a window, one huge tensor elsewhere should not flatten those in sight. */
+  fitHeights(boxes) {
+    if (this.byHand) return;
+    const near = boxes.filter((box) => box.tensor != null && box.x1 > this.x0 && box.x0 < this.x1);
+    const highest = near.reduce((most, box) => Math.max(most, box.y1), 1);
+    [this.y0, this.y1] = [0, this.top / 2 ** Math.max(0, Math.floor(Math.log2(this.top / highest / 1.05)))];
   }
 
   get isPartial() {
@@ -44,18 +52,19 @@ export class Viewport {
     [this.x0, this.x1, this.y0, this.y1] = [this.x0 + dx, this.x1 + dx, this.y0 + dy, this.y1 + dy];
   }
 
-  /** Around a point given as shares of the pane. Heights zoom only once few columns are left, or zoom out first. */
+  /** Around a point given as shares of the pane. Heights are zoomed too, once few columns are left. */
   zoom(factor, atX = 0.5, atY = 0) {
     const columns = this.x1 - this.x0;
-    const heightsZoomed = this.y1 - this.y0 < this.top * 0.999;
     if (factor > 1 || columns > 4) [this.x0, this.x1] = scaled(this.x0, this.x1, factor, atX, this.width);
-    if (!this.inRows && (factor > 1 ? heightsZoomed : columns <= COLUMNS_IN_SIGHT && this.y1 - this.y0 > 64)) {
+    if (!this.inRows && (factor > 1 ? this.byHand : columns <= COLUMNS_IN_SIGHT && this.y1 - this.y0 > 64)) {
       [this.y0, this.y1] = scaled(this.y0, this.y1, factor, atY, this.top);
+      this.byHand = this.y1 - this.y0 < this.top * 0.999;
     }
   }
 
   fit() {
     [this.x0, this.x1] = [0, this.width];
+    this.byHand = false;
     if (!this.inRows) [this.y0, this.y1] = [0, this.top];
   }
 

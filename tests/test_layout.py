@@ -1,0 +1,42 @@
+"""The layout that docs/architecture.md describes."""
+
+import ast
+import re
+from pathlib import Path
+
+import arenalab
+from arenalab.views.assets import script
+
+PACKAGE = Path(arenalab.__file__).parent
+LAYERS = """errors limits files wording sizes graph packing settings trace kernels builder lite micro analysis views
+charts course cli __main__""".split()  # noqa: SIM905
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def test_imports_point_one_way():
+    for path in PACKAGE.rglob("*.py"):
+        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        used = {name.split(".")[1] for name in imports(path) if name.startswith("arenalab.")}
+        assert layer == "__init__" or used <= set(LAYERS[: LAYERS.index(layer) + 1]), path
+
+
+def test_only_the_comparison_touches_a_real_runtime():
+    real = ("ai_edge_litert", "tflite_micro", "tensorflow")
+    users = {path.name for path in PACKAGE.rglob("*.py") if any(name.startswith(real) for name in imports(path))}
+    assert users == {"real_child.py"}
+
+
+def test_every_public_name_exists():
+    assert all(getattr(arenalab, name) is not None for name in arenalab.__all__)
+
+
+def test_the_scripts_modules_can_be_joined():
+    names = re.findall(r"(?m)^(?:function|const|class) (\w+)", script())
+    assert len(names) == len(set(names)) > 0
