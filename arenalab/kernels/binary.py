@@ -21,7 +21,7 @@ def extreme(op: Op) -> Invoke:
 def power(op: Op) -> Invoke:
     """a to the power b."""
     _, b = two_operands(op)
-    invoke = apply_ufunc(op, np.power)
+    invoke = apply(op, np.power)  # with `out`, NumPy 1.26 rounds differently when the output lies next to an input
     if b.type == "float32":
         return invoke
     return guarded(invoke, b, lambda exponent: exponent < 0, "an integer has no negative powers. Cast it to float32")
@@ -47,7 +47,7 @@ def floor_mod(op: Op) -> Invoke:
 def atan2(op: Op) -> Invoke:
     """The angle of the point (b, a)."""
     two_operands(op)
-    return apply_ufunc(op, np.arctan2)
+    return apply(op, np.arctan2)  # without `out`, as for POW
 
 
 @kernel("BITWISE_XOR", types=BITS)
