@@ -2,7 +2,10 @@
 
 import json
 import os
+import re
 from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
 from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,12 +30,8 @@ STEPPER_TRAITS = ("drawing", "step", "selected", "breakpoints", "notice")
 def run_to_html(path: Path) -> str:
     """Each widget appears as it stood right after its own cell, whatever later cells do to it."""
     notebook = nbformat.read(path, as_version=4)
-    client = NotebookClient(notebook, kernel_name=KERNEL, shutdown_kernel="immediate")
-    client.km = client.create_kernel_manager()
-    client.km.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])  # which leaves only this interpreter
-    environment = os.environ | {"PATH": command_path(), "PLOTLY_RENDERER": "plotly_mimetype"}
     parts = []
-    with TemporaryDirectory(prefix="arenalab-") as scratch, client.setup_kernel(cwd=scratch, env=environment):
+    with _running(notebook) as client:
         outputs = Outputs(client.widget_state)
         for number, cell in enumerate(notebook.cells):
             try:
@@ -44,6 +43,20 @@ def run_to_html(path: Path) -> str:
                 ) from error
             parts.append(_cell(cell, outputs))
     return "\n".join(parts)
+
+
+@contextmanager
+def _running(notebook: nbformat.NotebookNode) -> Iterator[NotebookClient]:
+    """A kernel in a scratch folder, since lessons write files."""
+    client = NotebookClient(notebook, kernel_name=KERNEL, shutdown_kernel="immediate")
+    client.km = manager = client.create_kernel_manager()
+    manager.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])  # which leaves only this interpreter
+    environment = os.environ | {"PATH": command_path(), "PLOTLY_RENDERER": "plotly_mimetype"}
+    with TemporaryDirectory(prefix="arenalab-") as scratch:
+        if os.name == "posix":  # no port need be open
+            manager.transport, manager.ip = "ipc", str(Path(scratch, ".kernel"))
+        with client.setup_kernel(cwd=scratch, env=environment):
+            yield client
 
 
 def _cell(cell: Any, outputs: "Outputs") -> str:
@@ -104,7 +117,7 @@ class Outputs:
 
 
 def _prose(markdown: str) -> str:
-    html = markdown2html_mistune(markdown).replace("&#182;</a>", "</a>")  # no pilcrow after each heading
+    html = re.sub(r'<a class="anchor-link".*?</a>', "", markdown2html_mistune(markdown))  # each heading's pilcrow
     return f'<div class="prose">{html}</div>'
 
 

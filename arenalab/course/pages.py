@@ -34,7 +34,9 @@ PAGE = """<!doctype html>
 """
 LESSON = """{links}
 <main>
-<noscript><p class="prose">The steppers and charts need JavaScript.</p></noscript>
+<p class="prose aside">This copy is for reading: the cells have been run, and the steppers step.
+To edit code, drag tensors or change settings, run <code>arenalab lab</code>.
+<noscript>The steppers and charts need JavaScript.</noscript></p>
 {cells}
 </main>
 {links}
