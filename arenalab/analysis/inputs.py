@@ -53,7 +53,5 @@ def _converted(tensor: Tensor, values: Any) -> np.ndarray:
     lossy = array.dtype.kind not in "biuf" or (tensor.dtype.kind != "f" and (array.astype(tensor.dtype) != array).any())
     if lossy:
         cure = "Quantize them first: round(x / scale) + zero_point." if tensor.quantization else "Convert them first."
-        raise UsageError(
-            f"Input {tensor.label} is {tensor.type}, which cannot hold these {array.dtype} values. {cure}"
-        )
+        raise UsageError(f"Input {tensor.label} is {tensor.type}, which cannot hold these {array.dtype} values. {cure}")
     return array.astype(tensor.dtype)

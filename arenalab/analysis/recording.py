@@ -7,6 +7,7 @@ import numpy as np
 
 from arenalab.analysis.inputs import Inputs, arrays_for
 from arenalab.errors import KernelError, LimitError, UnsupportedError, UsageError
+from arenalab.graph.bulk import in_bulk
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import Kind, Model
@@ -29,6 +30,7 @@ def record(model: ModelLike, inputs: Inputs = None, invocations: int = 1, **opti
     return record_with(load(model), Settings().but(**options), inputs, invocations)
 
 
+@in_bulk()
 def record_with(
     model: Model, settings: Settings, inputs: Inputs = None, invocations: int = 1, compute: bool = True
 ) -> Trace:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from arenalab.errors import ModelError, UsageError
+from arenalab.graph.bulk import in_bulk
 from arenalab.graph.containers import unwrap
 from arenalab.graph.model import Model
 from arenalab.graph.reader import read
@@ -20,6 +21,7 @@ class Buildable(Protocol):
 ModelLike = str | os.PathLike[str] | bytes | bytearray | memoryview | Model | Buildable
 
 
+@in_bulk()
 def load(model: ModelLike, name: str = "model") -> Model:
     """Read and check a path, `.tflite` bytes (which are then called `name`) or a built graph."""
     if isinstance(model, Model):

@@ -35,7 +35,12 @@ _ENUMS = {
 } | dict.fromkeys(
     ["output_type", "out_type", "in_data_type", "out_data_type", "idx_out_type", "quantized_bias_type"], TYPES
 )
-_VECTOR_TYPES = {"boundaries": np.float32, "composite_attributes": np.uint8}  # any other holds int32
+_VECTOR_TYPES = {  # any other holds int32, or int64 in StableHLO's tables
+    "boundaries": np.float32,
+    "window_reversal": np.bool_,
+    **dict.fromkeys(["composite_attributes", "custom_attributes"], np.uint8),
+    **dict.fromkeys(["precision_config", "called_computations"], np.int32),
+}
 
 # An operator's table is named after it (ARG_MAX has ArgMaxOptions), except for these.
 _TABLES = {name.lower(): name for name in vars(tflite) if name.endswith("Options") and not name.startswith("Builtin")}
@@ -108,13 +113,15 @@ def default_options(op: str) -> Mapping[str, Any]:
 
 
 def write_options(builder: flatbuffers.Builder, table: str, options: Mapping[str, Any]) -> int:
-    values = {name: _write_field(builder, name, value) for name, value in options.items() if value not in (None, ())}
-    return write_table(builder, table, **{_fields(table)[name]: value for name, value in values.items()})
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    fields = {_fields(table)[name]: _write_field(builder, table, name, value) for name, value in given.items()}
+    return write_table(builder, table, **fields)
 
 
-def _write_field(builder: flatbuffers.Builder, name: str, value: Any) -> Any:
+def _write_field(builder: flatbuffers.Builder, table: str, name: str, value: Any) -> Any:
     if isinstance(value, tuple):
-        return builder.CreateNumpyVector(np.array(value, _VECTOR_TYPES.get(name, np.int32)))
+        usual = np.int64 if table.startswith("Stablehlo") else np.int32
+        return builder.CreateNumpyVector(np.array(value, _VECTOR_TYPES.get(name, usual)))
     if isinstance(value, str):
         return codes(_ENUMS[name])[value] if name in _ENUMS else builder.CreateString(value)
     return value

@@ -1,8 +1,11 @@
 """How a runtime calls a kernel, so that whatever goes wrong inside one comes out naming the node."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
+from textwrap import shorten
+from traceback import walk_tb
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -64,9 +67,24 @@ def blame(op: Op, action: str, error: Exception) -> NoReturn:
     node = f"Node {op.index} ({wording.printable(op.name)}){where}"
     if isinstance(error, UnsupportedError):
         raise UnsupportedError(f"{node} cannot run: {error}") from None
-    cause = str(error) if isinstance(error, KernelError) else f"{type(error).__name__}: {error}"
+    cause = str(error) if isinstance(error, KernelError) else _explain(op, error)
     operands = wording.listing(map(_operand, op.inputs), most=6) or "nothing"
     raise KernelError(f"{node} failed to {action}: {cause.rstrip('. ')}. It reads {operands}.") from error
+
+
+def _explain(op: Op, error: Exception) -> str:
+    """A user's kernel fails in its own words. When a built-in one trips, the model broke a rule that it relies on."""
+    packages = {frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in walk_tb(error.__traceback__)}
+    if packages - {"arenalab", "numpy", "flatbuffers", *sys.stdlib_module_names}:
+        return f"{type(error).__name__}: {error}"
+    if isinstance(error, MemoryError):
+        return "the machine ran out of memory. Use smaller inputs, or only plan the model"
+    for tensor in op.outputs + op.inputs:
+        if tensor.flaw:
+            return tensor.flaw
+    results = wording.listing(map(_operand, op.outputs)) or "nothing"
+    detail = shorten(wording.printable(str(error)), 100, placeholder="…")
+    return f"its operands and options do not fit together, or with {results} as output ({detail}). Export it again"
 
 
 def _operand(tensor: Tensor) -> str:

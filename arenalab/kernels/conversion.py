@@ -7,7 +7,7 @@ import numpy as np
 from arenalab.graph.model import Kind
 from arenalab.kernels.fixed_point import round_away
 from arenalab.kernels.fused import QUANTIZED
-from arenalab.kernels.op import Invoke, Op, require, require_type
+from arenalab.kernels.op import Invoke, Op, require, require_count, require_type
 from arenalab.kernels.pointwise import FLOATS, apply, one_operand, require_scales, scaled, size_output
 from arenalab.kernels.registry import kernel
 from arenalab.kernels.tables import by_steps
@@ -19,6 +19,7 @@ CASTABLE = (*FLOATS, *QUANTIZED, "float64", "bfloat16", "complex64", "bool", "ui
 @kernel("QUANTIZE", types=("float32", *QUANTIZED, "int32"))
 def quantize(op: Op) -> Invoke:
     """round(x / scale) + zero point. An input that is already quantized is rescaled in fixed point."""
+    require_count(op.inputs, 1, "input")
     x, y = op.input(0), op.output
     y.resize(x.shape)
     require_type(y, (*QUANTIZED, "int4" if x.type == "float32" else "int32"))
@@ -35,6 +36,7 @@ def quantize(op: Op) -> Invoke:
 @kernel("DEQUANTIZE", types=(*QUANTIZED, "int4", "float16"))
 def dequantize(op: Op) -> Invoke:
     """scale × (x − zero point). LiteRT expands a constant only once, into the persistent arena."""
+    require_count(op.inputs, 1, "input")
     x, y = op.input(0), op.output
     is_weight = x.kind is Kind.CONSTANT and not op.on_micro
     if is_weight:
@@ -76,6 +78,7 @@ def fake_quant(op: Op) -> Invoke:
 @kernel("CAST", types=(*CASTABLE, "int4"))
 def cast(op: Op) -> Invoke:
     """The same numbers in the output's type. Integers wrap; floats lose their fraction and saturate."""
+    require_count(op.inputs, 1, "input")
     x, y = op.input(0), op.output
     y.resize(x.shape)
     require_type(y, CASTABLE)

@@ -3,12 +3,14 @@
 They compute a pattern from their inputs' bytes, so that a plan which spoils an input changes the output too.
 """
 
+import struct
 import zlib
 from collections.abc import Sequence
 
 import numpy as np
 from flatbuffers import flexbuffers
 
+from arenalab.errors import KernelError
 from arenalab.kernels.op import Invoke, Op, require
 from arenalab.kernels.registry import InPlace, kernel
 
@@ -55,9 +57,13 @@ def memory_view(op: Op) -> Invoke:
 
 
 def _ask_for_temporaries(op: Op) -> None:
-    stored = flexbuffers.Loads(op.node.custom_options)
-    require(stored["version"] == FORMAT_VERSION, f"its options have version {stored['version']}. Upgrade arenalab")
-    for number, size in enumerate(stored["temporaries"]):
+    try:
+        stored = flexbuffers.Loads(op.node.custom_options)
+        require(stored["version"] == FORMAT_VERSION, f"its options have version {stored['version']}. Upgrade arenalab")
+        sizes = list(map(int, stored["temporaries"]))
+    except (ValueError, LookupError, TypeError, struct.error):
+        raise KernelError("its custom options are damaged. Build the graph again") from None
+    for number, size in enumerate(sizes):
         op.temporary(f"temporary{number or ''}", (size,), "uint8")
 
 

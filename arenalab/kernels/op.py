@@ -7,6 +7,7 @@ from arenalab.errors import KernelError, UnsupportedError
 from arenalab.graph.model import OPTIONAL, Kind, Node, TensorId, TensorSpec
 from arenalab.kernels.tensor import Tensor
 from arenalab.settings import Settings
+from arenalab.wording import count
 
 Invoke = Callable[[], None]
 
@@ -34,6 +35,8 @@ class Op:
 
     @property
     def output(self) -> Tensor:
+        if not self.outputs:
+            raise KernelError("it has no output")
         return self.outputs[0]
 
     @property
@@ -109,6 +112,11 @@ def require(condition: object, complaint: str) -> None:
     """Refuse a node that the real kernel refuses too. The runtime adds which node it was, and its shapes."""
     if not condition:
         raise KernelError(complaint)
+
+
+def require_count(tensors: list[Tensor], wanted: int, noun: str) -> None:
+    if len(tensors) != wanted:
+        raise KernelError(f"it has {count(len(tensors), noun)} where the operator takes {wanted}")
 
 
 def require_type(tensor: Tensor, types: Iterable[str]) -> None:

@@ -9,7 +9,7 @@ from arenalab.errors import KernelError
 from arenalab.graph.elements import Shape
 from arenalab.kernels.fixed_point import Integers, quantize_multiplier, rescale
 from arenalab.kernels.fused import QUANTIZED
-from arenalab.kernels.op import Invoke, Op, require
+from arenalab.kernels.op import Invoke, Op, require, require_count
 from arenalab.kernels.tensor import Tensor
 
 FLOATS = ("float32", "float16")
@@ -22,9 +22,10 @@ def size_output(op: Op, shape: Shape, type: str) -> None:
     op.output.resize(shape)
 
 
-def one_operand(op: Op) -> Tensor:
-    """The input, once the output has its shape and type."""
+def one_operand(op: Op, inputs: int = 1) -> Tensor:
+    """The first input, once the output has its shape and type."""
     x = op.input(0)
+    require_count(op.inputs, inputs, "input")
     require(x.type == op.output.type, f"its input is {x.type} but its output is {op.output.type}")
     op.output.resize(x.shape)
     return x
@@ -33,6 +34,7 @@ def one_operand(op: Op) -> Tensor:
 def two_operands(op: Op, output_type: str | None = None) -> tuple[Tensor, Tensor]:
     """The inputs, once the output has the shape that they broadcast to."""
     a, b = op.input(0), op.input(1)
+    require_count(op.inputs, 2, "input")
     require_same_type(a, b)
     size_output(op, broadcast_shape(a, b), output_type or a.type)
     return a, b

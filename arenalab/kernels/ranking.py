@@ -3,7 +3,7 @@
 import numpy as np
 
 from arenalab.kernels.axes import axis_in, integers, require_rank, with_axis
-from arenalab.kernels.op import Invoke, Op, require
+from arenalab.kernels.op import Invoke, Op, require, require_count
 from arenalab.kernels.reductions import NUMBERS
 from arenalab.kernels.registry import kernel
 
@@ -32,6 +32,7 @@ def arg_extreme(op: Op) -> Invoke:
 @kernel("TOPK_V2", types=NUMBERS)
 def top_k(op: Op) -> Invoke:
     """The k largest elements of each row, largest first, and their positions. Equal ones keep their order."""
+    require_count(op.outputs, 2, "output")
     x, k, (values, positions) = op.input(0), op.input(1), op.outputs
     require(x.rank > 0, "its input is a scalar, which has no rows")
 
@@ -54,6 +55,7 @@ def top_k(op: Op) -> Invoke:
 @kernel("UNIQUE", types=NUMBERS)
 def unique(op: Op) -> Invoke:
     """The distinct elements in order of first appearance, and where each input element is among them."""
+    require_count(op.outputs, 2, "output")
     x, (distinct, positions) = op.input(0), op.outputs
     require_rank(x, 1)
     distinct.make_dynamic()

@@ -11,6 +11,7 @@ from arenalab.kernels.pointwise import (
     broadcast_shape,
     is_quantized,
     one_operand,
+    require_scales,
     saturate,
     scale32,
     scaled,
@@ -28,8 +29,9 @@ def relu(op: Op) -> Invoke:
     """x, clipped to the range that the operator names."""
     x, y = one_operand(op), op.output
     low, high = CLIPS[op.name]
-    if not is_quantized(op):
+    if x.type == "float32":
         return apply_ufunc(op, lambda real, out: real.clip(low, high, out))
+    require_scales(x, y)
     if op.on_micro and op.name == "RELU6":  # it takes the output to be quantized like the input
         return apply(op, lambda stored: stored.clip(*stored_range(x, low, high)))
     return by_steps(op, lambda steps: scaled(steps, x.scale / y.scale), stored_range(y, low, high))
@@ -48,7 +50,7 @@ def leaky_relu(op: Op) -> Invoke:
 @kernel("PRELU", types=("float32", *QUANTIZED))
 def prelu(op: Op) -> Invoke:
     """LEAKY_RELU with a tensor of alphas, which broadcasts to x."""
-    x, alpha = one_operand(op), op.input(1)
+    x, alpha = one_operand(op, inputs=2), op.input(1)
     require(broadcast_shape(x, alpha) == x.shape, f"alphas of shape {list(alpha.shape)} do not fit {list(x.shape)}")
     if not is_quantized(op):
         return apply(op, leak)

@@ -71,8 +71,8 @@ def unregister(op: str) -> None:
 
 def find_kernel(op: str, runtime: str) -> Kernel | None:
     _load_families()
-    keys = [(op, runtime, False), (op, None, False), (op, runtime, True), (op, None, True)]
-    return next((_kernels[key] for key in keys if key in _kernels), None)
+    users = _kernels.get((op, runtime, False)) or _kernels.get((op, None, False))
+    return users or _kernels.get((op, runtime, True)) or _kernels.get((op, None, True))
 
 
 def builtin_kernels(runtime: str = "lite") -> dict[str, Kernel]:

@@ -1,7 +1,7 @@
 """A tensor while a model runs: a shape that can change, and bytes that are wherever the planner put them."""
 
 from collections.abc import Iterable
-from math import prod
+from math import inf, prod
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -66,6 +66,14 @@ class Tensor:
         return self.data is not None or self.offset is not None or self.kind is Kind.CONSTANT
 
     @property
+    def flaw(self) -> str:
+        """What the file says of it that no kernel can work with, if anything."""
+        for scale in self.quantization.scales if self.quantization else ():
+            if not 0 < scale < inf:
+                return f"{self.label} has the scale {scale}, and a scale is a number above 0. Quantize the model again"
+        return ""
+
+    @property
     def array(self) -> np.ndarray:
         """Its elements, in place. Ask again on every invoke: the arena may have moved."""
         if self.data is not None:
@@ -81,6 +89,8 @@ class Tensor:
 
     def write(self, values: ArrayLike) -> None:
         """Store `values`, which broadcast to its shape and are cast to its type as C would."""
+        if self.kind is Kind.CONSTANT:
+            raise KernelError(f"{self.label} is a constant, which cannot be written")
         np.copyto(self.array, values, casting="unsafe")
         if self.type == "string":
             self.bytes = len(encode(self.array, "string"))

@@ -92,17 +92,23 @@ def var_handle(op: Op) -> Invoke:
     return lambda: op.output.write(id)
 
 
+def _handle(op: Op) -> Tensor:
+    handle = op.input(0)
+    require(handle.size == 1 and handle.dtype == np.int32, f"{handle.label} is not the handle of a resource variable")
+    return handle
+
+
 @kernel("READ_VARIABLE", runtime="micro")
 def read_variable(op: Op) -> Invoke:
     """Copy a variable out."""
-    handle, output = op.input(0), op.output
+    handle, output = _handle(op), op.output
     return lambda: op.host.resources.read(handle.array.item(), output)
 
 
 @kernel("ASSIGN_VARIABLE", runtime="micro")
 def assign_variable(op: Op) -> Invoke:
     """Copy a value in. The first assignment to be prepared takes the variable's bytes from the tail."""
-    handle, value = op.input(0), op.input(1)
+    handle, value = _handle(op), op.input(1)
     table, allocator, subgraph = op.host.resources, op.host.allocator, op.host.subgraphs[op.subgraph]
 
     def take(bytes: int) -> np.ndarray | None:

@@ -194,9 +194,9 @@ def looked_at(op: Op) -> list[Tensor]:
     if op.name not in LOOKS:
         return op.inputs + op.outputs
     output, looks = op.output if op.outputs else None, LOOKS[op.name]
-    if op.name == "TRANSPOSE_CONV" and op.output.type == "float32":
+    if op.name == "TRANSPOSE_CONV" and output and output.type == "float32":
         looks = looks[:3]  # the rest are for the scales
-    elif NEEDS.get(op.name) is reduction and op.output.type != "int8":
+    elif NEEDS.get(op.name) is reduction and output and output.type != "int8":
         looks = looks[:-1]
     return list(filter(None, (output if position == OUT else op.optional(position) for position in looks)))
 

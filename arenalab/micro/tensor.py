@@ -20,6 +20,15 @@ class FixedTensor(Tensor):
         if self.kind is not Kind.CONSTANT and self.type in (*PACKED_BITS, "resource"):
             self.bytes = self.size * self.dtype.itemsize
 
+    @property
+    def flaw(self) -> str:
+        if self.true_shape == self.shape:
+            return super().flaw
+        return (
+            f"{self.label} is stored with the shape {list(self.shape)}, but its true shape is "
+            f"{list(self.true_shape)}. Export the model with fixed shapes"
+        )
+
     def resize(self, shape: Iterable[int]) -> None:
         self.true_shape = tuple(map(int, shape))
 
@@ -39,8 +48,5 @@ class FixedTensor(Tensor):
         if values.size == self.size:
             values = values.reshape(self.shape)
         elif self.true_shape != self.shape:
-            raise KernelError(
-                f"{self.label} is stored with the shape {list(self.shape)}, but its true shape is "
-                f"{list(self.true_shape)}. Export the model with fixed shapes"
-            )
+            raise KernelError(self.flaw)
         super().write(values)

@@ -7,6 +7,7 @@ words is in `analysis/sentences.py`.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
+from itertools import repeat
 from typing import Any, ClassVar, NamedTuple
 
 from arenalab.graph.elements import Shape
@@ -38,8 +39,7 @@ class Sized(NamedTuple):
     kind: Kind
 
     def changes(self) -> Iterator[Change]:
-        for name in self._fields[1:]:
-            yield self.tensor, name, getattr(self, name)
+        yield from zip(repeat(self.tensor), self._fields[1:], self[1:])
         if self.kind is Kind.DYNAMIC:  # a RESHAPE's output can leave the arena after it was placed
             yield self.tensor, "offset", None
 
@@ -290,6 +290,8 @@ class Placed(Event):
 
     def changes(self) -> Iterator[Change]:
         yield self.tensor, "offset", self.offset
+        if self.how == "offline":
+            yield self.tensor, "is_offline", True
         yield None, "persistent" if self.how == "persistent" else "high_water", self.high_water
 
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import PurePath
 from traceback import extract_tb
 from typing import NamedTuple, Protocol
@@ -19,6 +20,9 @@ from arenalab.trace.values import Value, snapshot
 class Line(NamedTuple):
     file: str
     number: int
+
+
+_line = cache(Line)  # a few dozen lines make all the steps
 
 
 class Step(NamedTuple):
@@ -38,12 +42,12 @@ class Record(Protocol):
 def calling_line() -> Line:
     """The line that called the function that calls this."""
     frame = sys._getframe(2)
-    return Line(frame.f_code.co_filename, frame.f_lineno)
+    return _line(frame.f_code.co_filename, frame.f_lineno)
 
 
 def line_of(function: object) -> Line | None:
     code = getattr(function, "__code__", None)
-    return Line(code.co_filename, code.co_firstlineno) if code else None
+    return _line(code.co_filename, code.co_firstlineno) if code else None
 
 
 def raising_line(error: BaseException) -> Line:

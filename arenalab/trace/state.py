@@ -23,6 +23,7 @@ class TensorState:
     last: int = NEVER
     root: TensorId | None = None  # whose bytes it uses, if it is an alias
     offset: int | None = None  # of its own bytes; see State.offset
+    is_offline: bool = False  # whether that offset comes from a plan stored in the model
     value: Value | None = None  # as last computed, whatever has become of its bytes since
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
+from arenalab.graph.bulk import in_bulk
 from arenalab.graph.lookup import labels
 from arenalab.graph.model import Model, TensorId
 from arenalab.settings import Settings
@@ -35,6 +36,7 @@ class Trace:
     def initial_state(self) -> State:
         return State(self.model, one_arena=self.settings.runtime == "micro")
 
+    @in_bulk()
     def state(self, step: int) -> State:
         """The state once step number `step` has happened."""
         state = self.initial_state()

@@ -1,0 +1,156 @@
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import arenalab
+from arenalab.errors import ModelError, UnsupportedError, UsageError
+from arenalab.graph.model import Kind, Quantization
+from arenalab.graph.writer import write
+from edits import with_main, with_tensor
+from judges import SHARED, needs_shared, real_lite
+
+
+def listed(content, form="0x{:02x}"):
+    return ",\n".join("  " + ", ".join(map(form.format, content[at : at + 12])) for at in range(0, len(content), 12))
+
+
+def xxd(content):
+    return f"unsigned char model[] = {{\n{listed(content)}\n}};\nunsigned int model_len = {len(content)};\n"
+
+
+def literal(content, spell):
+    lines = ("".join(map(spell, content[at : at + 20])) for at in range(0, len(content), 20))
+    return '#include "model.h"\nconst char model[] =\n' + "\n".join(f'  "{line}"' for line in lines) + ";\n"
+
+
+def escaped(byte):
+    named = {10: "\\n", 9: "\\t", 34: '\\"', 92: "\\\\", 63: "\\?"}
+    return named.get(byte) or (chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}")
+
+
+C_FORMS = {
+    "xxd": lambda c: xxd(c).encode(),
+    "piped": lambda c: listed(c).encode(),
+    "crlf": lambda c: xxd(c).replace("\n", "\r\n").encode(),
+    "byte-order mark": lambda c: xxd(c).encode("utf-8-sig"),
+    "piped with a byte-order mark": lambda c: listed(c).encode("utf-8-sig"),
+    "utf-16": lambda c: xxd(c).replace("\n", "\r\n").encode("utf-16"),
+    "comments": lambda c: ("/* © {1, 2} */ // {\n" + xxd(c).replace(",\n", ", // 0x12, }\n /* 7, */")).encode(),
+    "aligned": lambda c: (
+        f"namespace m {{\nconst int shape[] = {{1, 96}};\nalignas(16) const uint8_t model[{len(c)}] "
+        f'__attribute__((aligned(16), section(".flash"))) = {{{listed(c, "0X{:X}U")},\n}};\n}}'
+    ).encode(),
+    "macro": lambda c: ("#define MODEL " + xxd(c).partition("=")[2].replace("\n", " \\\r\n")).encode(),
+    "decimal": lambda c: f"char m[] = {{{listed(c, '{}')}}};".encode(),
+    "octal": lambda c: f"char m[] = {{{listed(c, '0{:o}')}}};".encode(),
+    "signed": lambda c: f"int8_t m[] = {{{listed(np.frombuffer(c, np.int8).tolist(), '{}')}}};".encode(),
+    "cast": lambda c: f"byte[] m = {{{listed(c, '(byte) 0x{:x}')}}};".encode(),
+    "hex string": lambda c: literal(c, "\\x{:02x}".format).encode(),
+    "octal string": lambda c: literal(c, escaped).encode(),
+}
+
+
+@pytest.mark.parametrize("form", C_FORMS)
+def test_a_c_array(assert_accepted, small, form):
+    content = write(replace(small, metadata={"every byte": bytes(range(256)) + b'// /* " {'}))
+    assert assert_accepted(C_FORMS[form](content), "model.cc")[0].content == content
+
+
+def test_a_damaged_c_array(assert_refused, small):
+    source = xxd(small.content)
+    assert_refused(source[: len(source) // 2].encode(), "C array is cut short")
+    assert_refused(source[: len(source) // 2].rpartition(",")[0].encode() + b"};", "cut short")
+    assert_refused(literal(small.content, escaped)[:900].encode(), "cut short")
+    assert_refused(source.replace(",\n", ", 0x100,\n", 1).encode(), "element 12 of its C array is '0x100'")
+    assert_refused(source.replace(",\n", ", ...,\n", 1).encode(), "which is not a byte")
+    assert_refused((source * 2).encode(), "holds 2 models")
+
+
+@pytest.mark.parametrize(
+    "name", ["model", "model.bin", "model.lite", "model.h", "my model (2).TFLITE", "模型 é.tflite"]
+)
+def test_any_file_name(assert_accepted, small, name):
+    model, out = assert_accepted(small.content, name)
+    assert model.content == small.content and out.startswith(name)
+
+
+@pytest.mark.parametrize("name", ["", "same", "größe 入力", "\x1b[2J\n<b>", "a/" * 200])
+def test_any_tensor_names_even_all_alike(assert_accepted, small, name):
+    model, out = assert_accepted(with_main(small, tensors=[replace(t, name=name) for t in small.main.tensors]))
+    found = arenalab.plan(model)
+    assert {tensor.name for tensor in model.main.tensors} == {name}
+    assert len(set(found.trace.labels.values())) == len(found.trace.labels)
+    assert found.arena_bytes == arenalab.plan(small).arena_bytes
+    assert "\x1b" not in out and max(map(len, out.splitlines())) < 160
+    with pytest.raises(UsageError, match="are all called") as caught:
+        found.offset(name)
+    assert len(str(caught.value)) < 160
+
+
+def test_a_name_that_is_not_utf8(assert_accepted, small):
+    content = with_tensor(small, 0, name="caf#").replace(b"caf#", b"caf\xe9")
+    assert assert_accepted(content)[0].main.tensors[0].name == "caf\ufffd"
+
+
+def test_an_appended_archive_of_metadata(assert_accepted, small, tmp_path):
+    path = tmp_path / "labelled.tflite"
+    path.write_bytes(small.content)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("labels.txt", "cat\ndog\n")
+    assert assert_accepted(path.read_bytes())[0].subgraphs == small.subgraphs
+
+
+def test_a_buffer_with_bytes_to_spare_is_taken_as_litert_takes_it(assert_accepted, small):
+    content = with_tensor(small, 1, data=bytes(small.main.tensors[1].data) + bytes(8))
+    assert arenalab.record(assert_accepted(content)[0]).stopped is None
+    assert real_lite(content).get_tensor(1).shape == (3, 2)
+
+
+@pytest.mark.parametrize("quantization", [Quantization((0.5,) * 6, (0,) * 6, 3), Quantization((0.5,) * 6, (0,))])
+def test_quantization_that_only_micro_takes(assert_accepted, small, quantization):
+    unused = replace(small.main.tensors[1], shape=(6,), type="int32", quantization=quantization)
+    assert assert_accepted(with_main(small, tensors=(*small.main.tensors, unused)))[0].main.tensors[-1] == unused
+
+
+@needs_shared
+def test_person_detect_opens():
+    assert arenalab.plan(SHARED / "models" / "person_detect.tflite", runtime="micro").head_bytes == 55_296
+
+
+@pytest.mark.parametrize(("type", "bytes"), [("int2", 3), ("uint4", 5), ("float8_e4m3fn", 9), ("float8_e5m2", 9)])
+def test_newer_element_types_are_planned(assert_accepted, schema, type, bytes):
+    g = arenalab.Graph()
+    g.output(g.op("Widen", g.input("x", (9,), type), type="float32"))
+    model, _ = assert_accepted(g.to_bytes())
+    assert schema.Model.GetRootAs(model.content).Subgraphs(0).Tensors(0).Type() == vars(schema.TensorType)[type.upper()]
+    assert arenalab.plan(model).to_dict()["tensors"][0]["bytes"] == bytes
+
+
+@pytest.mark.parametrize("how", ["is stored in another file", "is stored sparse", "is quantized in blocks"])
+def test_weights_that_cannot_be_read_are_planned_but_neither_run_nor_rewritten(
+    assert_accepted, small, schema, repacked, how
+):
+    def edit(stored):
+        weights = stored.subgraphs[0].tensors[1]
+        if "file" in how:
+            weights.buffer, weights.externalBuffer = 0, 1
+        elif "sparse" in how:
+            weights.sparsity = schema.SparsityParametersT()
+        else:
+            weights.type, weights.quantization = schema.TensorType.INT4, schema.QuantizationParametersT()
+            weights.quantization.detailsType = schema.QuantizationDetails.BlockwiseQuantization
+            weights.quantization.details = schema.BlockwiseQuantizationT()
+
+    model, _ = assert_accepted(repacked(small.content, edit))
+    assert model.main.tensors[1].kind is Kind.CONSTANT and not arenalab.check(model).faults
+    for runtime in ("lite", "micro"):
+        stopped = arenalab.record(model, runtime=runtime).stopped
+        assert how in stopped.reason and not stopped.failed
+    interpreter = arenalab.Interpreter(model_content=model.content)
+    interpreter.allocate_tensors()
+    with pytest.raises(UnsupportedError, match=f"'w' {how}"):
+        interpreter.invoke()
+    with pytest.raises(ModelError, match=f"'w' {how}, which would be lost"):
+        write(model)
