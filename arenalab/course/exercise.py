@@ -11,6 +11,16 @@ from arenalab.course.guard import Guarded, Mishap
 from arenalab.course.verdict import Help, Verdict, wrong
 from arenalab.errors import ArenalabError
 
+# What a solution may use that its notebook has not imported.
+IMPORTS = {
+    "Counter": "collections",
+    "combinations": "itertools",
+    "inf": "math",
+    "prod": "math",
+    "Random": "random",
+    "NEVER": "arenalab.packing.problem",
+}
+
 
 class Text(str):
     """Shown as it reads, without quotes."""
@@ -82,12 +92,16 @@ class Puzzle(Exercise):
         return self.judge(attempt.trace)
 
 
+@dataclass(repr=False)
 class Assembly(Exercise):
     """Made of earlier exercises. The answer is their solutions by name, and a piece left as None is borrowed."""
 
+    helpers: tuple[Callable[..., Any], ...] = ()  # what those solutions call
+
     def solution(self) -> Text:
         pieces = ", ".join(f'"{name}": {name}' for name in self.answer)
-        return Text("\n\n\n".join([*map(_source, self.answer.values()), f"{self.name} = {{{pieces}}}"]))
+        functions = [*self.helpers, *self.answer.values()]
+        return Text("\n\n\n".join([*map(_source, functions), f"{self.name} = {{{pieces}}}"]))
 
     def _judged(self, attempt: Any) -> Verdict:
         if not isinstance(attempt, dict) or attempt.keys() - self.answer.keys():
@@ -105,4 +119,6 @@ def _source(function: Callable[..., Any]) -> str:
     assert isinstance(definition, ast.FunctionDef) and definition.returns
     body = text.splitlines()[definition.returns.end_lineno :]
     body = [re.sub(r" -> None(?=:)|: dict\[int, int\]", "", line) for line in body]
-    return "\n".join([f"def {definition.name}({', '.join(inspect.signature(function).parameters)}):", *body])
+    header = f"def {definition.name}({', '.join(inspect.signature(function).parameters)}):"
+    imports = [f"from {home} import {name}" for name, home in IMPORTS.items() if name in function.__code__.co_names]
+    return "\n".join([*imports, *(["", ""] if imports else []), header, *body])

@@ -18,7 +18,8 @@ from arenalab.course.sketches import Sketch
 from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.graph.model import TensorId
 from arenalab.kernels.registry import Prepare, kernel, unregister
-from arenalab.packing.problem import Buffer
+from arenalab.lite.arena import ALIGNMENT
+from arenalab.packing.problem import Buffer, collisions
 from arenalab.trace.events import InvokeFinished, Placed
 from arenalab.trace.trace import Trace
 from arenalab.wording import count, size
@@ -70,12 +71,25 @@ def harm(trace: Trace) -> Verdict | None:
     return None
 
 
-def misaligned(trace: Trace, alignment: int = 64) -> Verdict | None:
-    for step, event in trace.events(Placed):
-        if event.offset % alignment:
-            name = trace.labels[event.tensor]
-            return wrong(f"`{name}` is at offset {event.offset:,}, which is no multiple of {alignment}.", trace, step)
+def misaligned(trace: Trace) -> Verdict | None:
+    for block in plan_of(trace).layout.blocks:
+        if block.offset % ALIGNMENT:
+            return wrong(f"`{block.label}` is at offset {block.offset:,}, which is no multiple of {ALIGNMENT}.", trace)
     return None
+
+
+def overlap(trace: Trace) -> Verdict | None:
+    """Stricter than `harm`: one run does not show that an input was overwritten."""
+    offsets = {block.tensor.index: block.offset for block in plan_of(trace).layout.blocks}
+    for pair in collisions(buffers_of(trace), offsets):
+        a, b = (trace.labels[TensorId(0, buffer.id)] for buffer in pair)
+        return wrong(f"`{a}` and `{b}` hold the same bytes at node {pair[1].first}.", trace)
+    return None
+
+
+def unsound(trace: Trace) -> Verdict | None:
+    """The first thing that is wrong with a plan, other than its height."""
+    return next((found for look in (harm, overlap, misaligned) if (found := look(trace)) is not None), None)
 
 
 def buffers_of(trace: Trace) -> list[Buffer]:
@@ -138,9 +152,8 @@ def on_the_floor(build: Callable[[], Graph]) -> Callable[[Trace], Verdict]:
             return wrong(f"That stepper does not show the graph `{graph.name}` as it was. Run its cell again.")
         if not trace.settings.offsets:
             return Verdict("unsolved", "Drag the tensors in the stepper above, and run this cell again.")
-        for failure in (harm(trace), misaligned(trace)):
-            if failure is not None:
-                return failure
+        if (failure := unsound(trace)) is not None:
+            return failure
         if height > floor:
             return wrong(f"The plan is sound and takes {size(height)}. The floor is {size(height - floor)} lower.")
         return right(f"Your plan is sound, and it is on the floor of {size(floor)}. No planner can do better.")

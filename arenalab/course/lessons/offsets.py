@@ -12,7 +12,7 @@ from arenalab.course.examples import fragmented, tour
 from arenalab.course.exercise import Exercise, Puzzle
 from arenalab.course.guard import Guarded
 from arenalab.course.networks import resnet
-from arenalab.course.trials import harm, misaligned, on_the_floor, shown, verdict_on
+from arenalab.course.trials import misaligned, on_the_floor, overlap, shown, verdict_on
 from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.packing.planners import place
 from arenalab.packing.problem import NEVER, Buffer, Planner
@@ -83,7 +83,7 @@ def _same_offsets(yours: Planner, explain: Callable[[Trace, Placed, int], str]) 
         text = explain(trace, event, truth[event.tensor])
         if misaligned(trace) is not None:
             text += " Offsets are multiples of the alignment."
-        elif harm(trace) is not None:
+        elif overlap(trace) is not None:
             text += " Two live tensors end up on the same bytes."
         return wrong(text, trace, step)
 

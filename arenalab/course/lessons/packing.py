@@ -12,11 +12,10 @@ from arenalab.course.examples import alias_overwrite, chain
 from arenalab.course.exercise import Exercise, Puzzle
 from arenalab.course.graphs import tangle
 from arenalab.course.guard import Guarded
-from arenalab.course.trials import buffers_of, harm, misaligned, on_the_floor, placing, verdict_on
+from arenalab.course.trials import buffers_of, harm, on_the_floor, overlap, placing, unsound, verdict_on
 from arenalab.course.verdict import Verdict, right, wrong
-from arenalab.graph.model import TensorId
 from arenalab.packing.planners import best_fit, lowest_gap, place
-from arenalab.packing.problem import Buffer, collisions, height
+from arenalab.packing.problem import Buffer, height
 from arenalab.trace.trace import Trace
 from arenalab.wording import size
 
@@ -50,13 +49,12 @@ def judge_is_sound(yours: Guarded) -> Verdict:
         for moved in [{}, *nudges]:
             trace = plan(graph, offsets=moved).trace
             buffers, offsets = buffers_of(trace), {b.tensor.index: b.offset for b in plan_of(trace).layout.blocks}
-            clashes = collisions(buffers, offsets)
-            if bool(yours(list(buffers), dict(offsets))) == (not clashes):
+            clash = overlap(trace)
+            if bool(yours(list(buffers), dict(offsets))) == (clash is None):
                 continue
-            if not clashes:
+            if clash is None:
                 return wrong("You reject this plan, but no two of its boxes overlap. Touching is allowed.", trace)
-            a, b = (trace.labels[TensorId(0, buffer.id)] for buffer in clashes[0])
-            return wrong(f"You accept this plan, but `{a}` and `{b}` hold the same bytes at the same node.", trace)
+            return wrong(f"You accept this plan, but {clash.text}", trace)
         return None
 
     praise = "Now you can trust a plan from anywhere, without trusting whatever made it."
@@ -69,9 +67,8 @@ def judge_better_planner(yours: Guarded) -> Verdict:
 
     def trial(graph: Graph) -> Verdict | None:
         trace, litert = record(graph, planner=yours), plan(graph)
-        for failure in (harm(trace), misaligned(trace)):
-            if failure is not None:
-                return failure
+        if (failure := unsound(trace)) is not None:
+            return failure
         if (yours_takes := plan_of(trace).arena_bytes) > litert.arena_bytes:
             top = max(plan_of(trace).layout.blocks, key=lambda block: block.offset + block.bytes)
             text = f"Your plan takes {size(yours_takes)}, which is more than LiteRT's {size(litert.arena_bytes)}."

@@ -11,7 +11,7 @@ from arenalab.course.examples import residual, tour
 from arenalab.course.exercise import Assembly, Exercise
 from arenalab.course.guard import Guarded
 from arenalab.course.lessons.lives import lifetimes
-from arenalab.course.lessons.offsets import planner
+from arenalab.course.lessons.offsets import align, best_fit, planner, turn
 from arenalab.course.networks import keyword_spotter, resnet, unet
 from arenalab.course.sketches import Layer, Sketch
 from arenalab.course.trials import harm, verdict_on
@@ -163,5 +163,6 @@ EXERCISES = [
             'Start with the one in this notebook: `"may_share": may_share`. Then bring the others, one at a time.',
             "`planner` calls `turn`, `best_fit` and `align`, so they must come too.",
         ),
+        helpers=(align, best_fit, turn),
     ),
 ]
