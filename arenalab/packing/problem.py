@@ -70,12 +70,14 @@ def collisions(buffers: Iterable[Buffer], offsets: Mapping[int, int]) -> list[tu
 
 def aligned_floor(buffers: Iterable[Buffer], alignment: int) -> int:
     """The floor when every offset is aligned: of the buffers alive together, only the highest needs no padding."""
-    alive: list[Buffer] = []
-    highest = 0
-    for buffer in sorted(buffers, key=lambda b: b.first):
-        alive = [other for other in alive if other.last >= buffer.first] + [buffer]
-        paddings = [-other.size % alignment for other in alive]
-        highest = max(highest, sum(other.size for other in alive) + sum(paddings) - max(paddings))
+    changes = [change for b in buffers for change in ((b.first, +1, b.size), (b.last + 1, -1, b.size))]
+    paddings: Counter[int] = Counter()  # of those alive
+    padded = highest = 0
+    for _, sign, size in sorted(changes):  # at one node, deaths come before births
+        paddings[-size % alignment] += sign
+        padded += sign * round_up(size, alignment)
+        if sign > 0:
+            highest = max(highest, padded - max(+paddings))
     return highest
 
 
