@@ -14,6 +14,7 @@ from arenalab.settings import Settings
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the folder of public models, ../shared, is absent")
 KERNEL_SETS = ({"kernels": "optimized"}, {"kernels": "optimized", "num_threads": 2}, {"kernels": "reference"})
+SIZE_THEIR_HEAP_EARLY = ("TRANSPOSE_CONV", "CONV_3D_TRANSPOSE")  # dynamic temporaries, which ours size in Invoke
 
 
 def litert():
@@ -97,21 +98,23 @@ def real_addresses(real):
 
 
 def assert_same_plan(model, **options):
-    """The same tensors placed, with the same sizes and temporaries, and at the same offsets unless some are tied."""
-    stored = len(arenalab.load(content_of(model)).main.tensors)
-    real = real_addresses(real_lite(model, **options))
+    """The same tensors placed, with the same sizes and temporaries, and at the same offsets."""
+    graph = arenalab.load(content_of(model)).main
+    stored, real = len(graph.tensors), real_addresses(real_lite(model, **options))
     rows = arenalab.plan(content_of(model), **options).to_dict()["tensors"]
-    placed = [row for row in rows if row["offset"] is not None]
-    ours = [row for row in placed if row["shape"]]
-    temporaries = sorted(row["bytes"] for row in ours if row["index"] >= stored)
-    assert temporaries == sorted(size for index, (_, size) in real.items() if index >= stored), options
+    ours = [row for row in rows if row["offset"] is not None and row["shape"]]
+    temporaries = Counter(row["bytes"] for row in ours if row["index"] >= stored)
+    theirs = Counter(size for index, (_, size) in real.items() if index >= stored)
+    on_heap = [
+        graph.nodes[row["temporary_of"]].op for row in rows if row["index"] >= stored and row["kind"] == "dynamic"
+    ]
+    assert temporaries <= theirs, options
+    assert (theirs - temporaries).total() <= sum(op in SIZE_THEIR_HEAP_EARLY for op in on_heap), options
     for row in ours:
         assert row["index"] >= stored or real.get(row["index"], (0, 0))[1] == row["bytes"], (options, row)
-    births = Counter((row["first_node"], row["bytes"]) for row in placed if row["last_node"] or row["first_node"])
-    births.update((0, row["bytes"]) for row in placed if row["last_node"] == 0)
     in_arena = [row for row in ours if row["kind"] == "arena_rw"]
     anchor = next((row for row in in_arena if row["index"] < stored), None)
-    if anchor is None or max(births.values(), default=0) > 1:
+    if anchor is None:
         return
     base = real[anchor["index"]][0] - anchor["offset"]
     for row in in_arena:

@@ -8,6 +8,7 @@ from arenalab.kernels.tensor import Tensor
 from arenalab.lite.active import ActiveList, Allocation
 from arenalab.lite.arena import ALIGNMENT, Arena
 from arenalab.lite.lifetimes import GraphInfo, Lifetimes
+from arenalab.lite.ties import HashSets, unstable_sort
 from arenalab.packing.problem import NEVER
 from arenalab.trace.events import (
     Aliased,
@@ -30,6 +31,7 @@ class ArenaPlanner:
         self.arena = Arena(graph.record, alignment, backed)
         self.persistent_arena = Arena(graph.record, alignment, backed)
         self.lives = Lifetimes(graph)
+        self.sets = HashSets(graph.tensors, graph.ops)
         self.planned = False
         self.allocations: dict[Tensor, Allocation] = {}
         self.last_active_node = NEVER  # how far placement has come
@@ -44,8 +46,8 @@ class ArenaPlanner:
     def execute_allocations(self, first: int, last: int) -> None:
         """Give an address to every tensor born from node `first` to node `last`."""
         self.add_temporaries(first, last)
-        born = [tensor for node in range(first, last + 1) for tensor in self.lives.born_at[node]]
-        queue = sorted(filter(self.needs_a_place, born), key=self.turn)
+        born = [tensor for node in range(first, last + 1) for tensor in self.sets.order(self.lives.born_at[node])]
+        queue = unstable_sort(filter(self.needs_a_place, born), self.turn)
         if queue:
             self.forget_the_dead(first)
             self.place_all(queue, first, last)
@@ -57,6 +59,7 @@ class ArenaPlanner:
     def add_temporaries(self, first: int, last: int) -> None:
         """A temporary is born and dies at its own node."""
         for op in self.graph.ops[first : last + 1]:
+            self.sets.number_temporaries(op)
             for tensor in op.temporaries:
                 if tensor not in self.lives.first:
                     self.lives.born_at[op.index].append(tensor)
@@ -74,7 +77,7 @@ class ArenaPlanner:
         """Tensors that live throughout go first, to the bottom. Then the largest, while there is most choice."""
         if self.lives.first[tensor] == 0 and self.lives.last[tensor] == NEVER:
             return (0, tensor.id.index)
-        return (1, -tensor.bytes, self.lives.first[tensor], -tensor.id.index)  # upstream leaves the last tie open
+        return (1, -tensor.bytes, self.lives.first[tensor])  # ties.py settles what is still equal
 
     def forget_the_dead(self, first: int) -> None:
         if first < self.last_active_node:  # starting over

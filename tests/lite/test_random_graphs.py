@@ -1,7 +1,5 @@
 """Seeded random graphs get the real LiteRT's offsets and outputs, through resizes and changing dynamic sizes."""
 
-from collections import Counter
-
 import numpy as np
 import pytest
 
@@ -10,14 +8,6 @@ from judges import KERNEL_SETS, assert_close, our_lite, real_addresses, real_lit
 from random_graphs import MODES, random_graph, random_inputs
 
 SEEDS = range(40)
-
-
-def is_tied(main):
-    """LiteRT leaves open the order of two tensors with the same size and birth. Between temporaries it is harmless."""
-    turn, stored = main.planner.turn, len(main.runtime.model.main.tensors)
-    placed = [t for t in main.planner.allocations if t.kind is Kind.ARENA]
-    turns = Counter(turn(t)[:3] for t in placed)
-    return any(turns[turn(t)[:3]] > 1 for t in placed if t.id.index < stored)
 
 
 def assert_same_offsets(main, real):
@@ -30,8 +20,7 @@ def assert_same_offsets(main, real):
 
 
 def compare(graph, batches=(1, 1), **options):
-    """Returns whether the offsets could be compared throughout."""
-    main, real, tied = our_lite(graph, **options), real_lite(graph, **options), False
+    main, real = our_lite(graph, **options), real_lite(graph, **options)
     for run, batch in enumerate(batches):
         arrays = random_inputs(graph, run, batch)
         for tensor, array in zip(main.inputs, arrays, strict=True):
@@ -41,36 +30,33 @@ def compare(graph, batches=(1, 1), **options):
         real.allocate_tensors()
         for got, wanted in zip(run_ours(main, arrays), run_real(real, arrays), strict=True):
             assert_close(got, wanted, 2e-4)
-        tied = tied or is_tied(main)
-        if not tied:
-            assert_same_offsets(main, real)
-    return not tied
-
-
-def assert_mostly_untied(results):
-    assert sum(results) >= 0.8 * len(results)
+        assert_same_offsets(main, real)
 
 
 @pytest.mark.parametrize("mode", MODES)
 def test_offsets_and_outputs(mode):
-    assert_mostly_untied([compare(random_graph(seed, 24, mode), **KERNEL_SETS[seed % 3]) for seed in SEEDS])
+    for seed in SEEDS:
+        compare(random_graph(seed, 24, mode), **KERNEL_SETS[seed % 3])
 
 
 @pytest.mark.parametrize("mode", ["mixed", "reshapes"])
 def test_resizing_the_batch(mode):
     graphs = [random_graph(100 + seed, 16, mode) for seed in SEEDS]
-    assert_mostly_untied([compare(graph, (1, 3, 2, 2, 5), kernels="optimized") for graph in graphs])
+    for graph in graphs:
+        compare(graph, (1, 3, 2, 2, 5), kernels="optimized")
 
 
 def test_dynamic_sizes_that_change_between_invocations():
     graphs = [random_graph(200 + seed, 30, "dynamic") for seed in SEEDS]
-    assert_mostly_untied([compare(graph, [1] * 6, kernels="reference") for graph in graphs])
+    for graph in graphs:
+        compare(graph, [1] * 6, kernels="reference")
 
 
 @pytest.mark.parametrize("mode", ["mixed", "reshapes", "dynamic"])
 def test_preserving_all_tensors(mode):
     graphs = [random_graph(300 + seed, 16, mode) for seed in range(15)]
-    assert_mostly_untied([compare(graph, kernels="optimized", preserve_all_tensors=True) for graph in graphs])
+    for graph in graphs:
+        compare(graph, kernels="optimized", preserve_all_tensors=True)
 
 
 def test_the_safe_rule_mends_the_graphs_that_litert_gets_wrong():
