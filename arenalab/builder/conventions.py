@@ -27,10 +27,14 @@ ELEMENTWISE = (*_COMPARISONS, *_ARITHMETIC)
 # Their Prepare looks at other subgraphs or at resources, so the builder states their outputs instead of running it.
 NEED_A_RUNTIME = ("IF", "WHILE", "CALL_ONCE", "STABLEHLO_COMPOSITE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE")
 
-_OUTPUT_TYPES = dict.fromkeys(_COMPARISONS, "bool") | {
+_OUTPUT_TYPES = dict.fromkeys(("REAL", "IMAG", "COMPLEX_ABS", "RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL"), "float32")
+_OUTPUT_TYPES |= dict.fromkeys(_COMPARISONS, "bool") | {
     "DEQUANTIZE": "float32",
     "QUANTIZE": "int8",
     "RANK": "int32",
+    "BUCKETIZE": "int32",
+    "MULTINOMIAL": "int64",
+    "RFFT2D": "complex64",
     "WHERE": "int64",
     "VAR_HANDLE": "resource",
     "READ_VARIABLE": "float32",
@@ -43,6 +47,8 @@ def output_types(op: str, options: Mapping[str, Any], operand_type: str) -> list
         return []
     if op in ("TOPK_V2", "UNIQUE"):
         return [operand_type, options.get("idx_out_type", "int32")]
+    if op.startswith("NON_MAX_SUPPRESSION"):
+        return ["int32", "float32", "int32"] if op.endswith("V5") else ["int32", "int32"]
     type = options.get("output_type") or options.get("out_type") or options.get("out_data_type")
     type = type or _OUTPUT_TYPES.get(op, operand_type)
     return [type] * options.get("num_splits", options.get("num", 1))

@@ -6,6 +6,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from arenalab.graph.elements import UNSIZED, Shape, byte_size
+from arenalab.graph.sparsity import Sparsity
 
 OPTIONAL = -1  # in a node's inputs: an operand that is left out
 
@@ -45,6 +46,7 @@ class TensorSpec:
     is_variable: bool = False
     shape_signature: Shape | None = None  # -1 where a dimension may be resized
     unreadable: str = ""  # why it can be planned but its values cannot be read, if so: "is stored sparse"
+    sparsity: Sparsity | None = field(default=None, repr=False)  # with this, a sparse constant can be read after all
 
     @property
     def bytes(self) -> int:

@@ -10,6 +10,7 @@ from arenalab import limits
 from arenalab.errors import ArenalabError, ModelError
 from arenalab.graph.model import Model, Node, Quantization, Signature, SubgraphSpec, TensorSpec
 from arenalab.graph.schema import OPERATORS, TYPES, default_options, options_table, read_options, scalar, text, vector
+from arenalab.graph.sparsity import read_sparsity
 from arenalab.wording import quoted
 
 _EXTERNAL_BUFFER, _BUILTIN_CODE = 10, 3  # fields of Tensor and of OperatorCode
@@ -100,6 +101,7 @@ def _tensor(tensor: tflite.Tensor, buffers: list[Any]) -> TensorSpec:
         is_variable=tensor.IsVariable(),
         shape_signature=vector(tensor, "ShapeSignature") or None,
         unreadable="" if data is None else _unreadable(tensor, quantization),
+        sparsity=read_sparsity(tensor.Sparsity()) if data else None,
     )
 
 

@@ -107,3 +107,13 @@ def bfloat16_bits(values: np.ndarray) -> np.ndarray:
     """The upper half of a float32, rounded to even."""
     bits = values.astype(np.float32).view(np.uint32).astype(np.int64)
     return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+
+
+@kernel("DENSIFY", types=("float32", "float16", "int8"))
+def densify(op: Op) -> Invoke:
+    """Write out pruned weights in full, zeros included. They stay in the persistent arena."""
+    x, y = op.input(0), op.output
+    require(x.kind is Kind.CONSTANT and x.spec.unreadable, "its input must be a sparse constant")
+    y.kind = Kind.PERSISTENT
+    y.resize(x.shape)
+    return lambda: y.write(x.array)

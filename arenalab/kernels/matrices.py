@@ -99,6 +99,9 @@ def _make_fully_connected_hybrid(layer: Layer, rows: int) -> None:
         _make_hybrid(layer, (rows, _round_up(depth, INT4_DEPTH)), rows, (rows, _round_up(units, INT4_UNITS)), None)
     else:
         _make_hybrid(layer, layer.x.shape, rows, (units, rows), units)
+        if weights.spec.sparsity:  # for each unit, how many blocks it has and where they are
+            blocks = weights.spec.sparsity.levels[1].indices
+            layer.op.temporary("ledger", (units + len(blocks),), "uint8", persistent=True)
 
 
 def _make_hybrid(layer: Layer, input_shape: Shape, rows: int, sums_shape: Shape, weight_rows: int | None) -> None:

@@ -69,3 +69,12 @@ def unique(op: Op) -> Invoke:
         positions.write(appearance.argsort()[sorted_positions])
 
     return invoke
+
+
+@kernel("BUCKETIZE", types=("float32", "float64", "int32", "int64"))
+def bucketize(op: Op) -> Invoke:
+    """How many of the boundaries each element has reached."""
+    x, boundaries = op.input(0), np.array(op.options["boundaries"] or (), np.float32)
+    require((np.diff(boundaries) >= 0).all(), "its boundaries are not in rising order")
+    op.output.resize(x.shape)
+    return lambda: op.output.write(boundaries.searchsorted(x.array, side="right"))

@@ -78,6 +78,10 @@ class Tensor:
         """Its elements, in place. Ask again on every invoke: the arena may have moved."""
         if self.data is not None:
             return self.data
+        if self.spec.sparsity and self.spec.data:
+            limits.enforce("committed_bytes", self.bytes, f"Bytes for {self.label}")
+            self.data = self.spec.sparsity.expand(np.frombuffer(self.spec.data, self.dtype), self.shape)
+            return self.data
         if self.spec.unreadable:
             raise UnsupportedError(f"{self.label} {self.spec.unreadable}, which arenalab plans but does not read")
         if self.spec.data is not None:

@@ -22,6 +22,7 @@ class LiteRuntime:
         self.kept = [find_tensor(model, tensor) for tensor in settings.keep]
         self.resources: dict[int, np.ndarray] = {}  # resource variables, by id
         self.resource_ids: dict[tuple[str, str], int] = {}  # by container and name
+        self.hash_tables: dict[int, dict[object, object]] = {}  # by id
         self.initialized: set[int] = set()  # the subgraphs that CALL_ONCE has run
         self.calls: dict[Op, dict[str, Call]] = {}  # by node and purpose
         self.before_node: Callable[[Op], None] = lambda op: None  # for a progress bar

@@ -81,9 +81,8 @@ def _partition(run: list[Tensor], turn: Turn) -> int:
     """Swap from both ends inwards around the median of three. Returns where the ends meet."""
     first, middle, last = 1, len(run) // 2, len(run) - 1
     lower, upper = (first, middle) if turn(run[first]) < turn(run[middle]) else (middle, first)
-    if turn(run[upper]) < turn(run[last]):
-        median = upper
-    else:
+    median = upper
+    if turn(run[last]) <= turn(run[upper]):
         median = last if turn(run[lower]) < turn(run[last]) else lower
     run[0], run[median] = run[median], run[0]
     pivot, left, right = turn(run[0]), first, last

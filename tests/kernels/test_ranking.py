@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from operands import NUMBERS, assert_node_like_litert, assert_refused, assert_same_runs, control, values
 
 from arenalab.builder.graph import Graph
+from judges import assert_like_litert
+from operands import NUMBERS, assert_node_like_litert, assert_refused, assert_same_runs, control, values
 
 WITH_NANS = np.array([[np.nan, 1, 3, 3], [2, np.nan, -1, -np.inf], [np.nan] * 4], np.float32)
 
@@ -47,3 +48,10 @@ def test_unique(type, index_type):
 def test_refusals():
     assert_refused("k is 5, but a row has only 4", "TOPK_V2", values((3, 4)), 5)
     assert_refused("axis 1 is empty", "ARG_MAX", values((3, 0)), 1)
+
+
+@pytest.mark.parametrize("type", ["float32", "int32", "int64"])
+def test_bucketize(type):
+    g = Graph()
+    g.output(g.op("BUCKETIZE", g.input("x", (2, 4), type), boundaries=(-1.0, 0.5, 2.0, 2.0)))
+    assert_like_litert(g, np.arange(-4, 4).reshape(2, 4))
