@@ -30,7 +30,7 @@ def arrays_for(model: Model, tensors: Sequence[Tensor], given: Inputs, seed: int
     return [_converted(t, by_id[t.id]) if t.id in by_id else sample(t, random) for t in tensors]
 
 
-def sample(tensor: Tensor, random: np.random.Generator) -> np.ndarray:
+def sample(tensor: Tensor, random: "np.random.Generator") -> np.ndarray:  # quoted, since NumPy loads it on first use
     """Plausible values. Plain integers are often sizes or indices, so they stay small."""
     if tensor.dtype == object:
         return np.full(tensor.shape, b"text", object)
