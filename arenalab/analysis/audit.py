@@ -6,13 +6,15 @@ What the trace did not run, such as the other branch of an IF, is walked from th
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from arenalab.analysis.in_place import in_place, may_overlap
 from arenalab.analysis.shadow import Hazard, Place, Shadow, Write
-from arenalab.graph.model import OPTIONAL, Kind, Node, TensorId
+from arenalab.graph.model import OPTIONAL, Kind, Node, SubgraphSpec, TensorId
+from arenalab.kernels.control_flow import SAFE_SHARING
+from arenalab.kernels.in_place import in_place, may_overlap
 from arenalab.trace import events
 from arenalab.trace.trace import Trace
 
 READ_ONLY_THE_SHAPE = ("RANK", "SHAPE", "ZEROS_LIKE")
+HANDLES = ("resource", "variant")  # a subgraph gets its own copy of these
 # Vela's operator takes its working memory as operands that overlap the others, and orders the accesses itself.
 SCHEDULE_THEIR_OWN_MEMORY = ("ethos-u",)
 
@@ -151,7 +153,25 @@ class Audit:
         if not call.entered:
             return self._read_all(_ids(subgraph, node.inputs), number)
         carried = _ids(subgraph, node.outputs) if node.op == "WHILE" else []
-        return self._read_all(carried, number) or (spoiled_by if ran else call.spoiled_by)
+        passed_late = self._passed_late(subgraph, number, node) if carried else None
+        return self._read_all(carried, number) or (spoiled_by if ran else call.spoiled_by) or passed_late
+
+    def _passed_late(self, subgraph: int, number: int, node: Node) -> Hazard | None:
+        """LiteRT copies a body's results over its inputs in order. One that is an earlier input is gone by its turn."""
+        if self.trace.settings.runtime == "micro" or self.trace.settings.sharing in SAFE_SHARING:
+            return None
+        callee, graphs = node.options["body_subgraph_index"], self.trace.model.subgraphs
+        body, first = graphs[callee], len(self.hazards)
+        for later, result in enumerate(body.outputs):
+            if result not in body.inputs[:later] or body.tensors[result].type in HANDLES:
+                continue
+            usurper = body.outputs[body.inputs.index(result)]
+            is_wanted = _is_read(body, body.inputs[later]) or _is_read(graphs[subgraph], node.outputs[later])
+            if usurper != result and is_wanted:
+                id, write = TensorId(callee, result), Write(TensorId(callee, usurper), self._step, None, None)
+                nowhere = Place(self.state.arena_of(callee), 0, 0, id, self._step)  # no offset is to blame
+                self.hazards.append(Hazard("loop value lost", id, self._step, None, nowhere, None, write))
+        return next(iter(self.hazards[first:]), None)
 
     def _only_renames(self, subgraph: int, node: Node) -> bool:
         rule = in_place(node.op, self.trace.settings.runtime)
@@ -207,6 +227,10 @@ class Audit:
         holder = self.state.holder(id)
         arena = self.state.arena_of(id.subgraph)
         return Place(arena, offset, offset + tensor.bytes, holder, self._decided.get(holder, self.trace.allocated))
+
+
+def _is_read(graph: SubgraphSpec, index: int) -> bool:
+    return index in graph.outputs or any(index in node.inputs for node in graph.nodes)
 
 
 def _ids(subgraph: int, indices: Iterable[int]) -> list[TensorId]:

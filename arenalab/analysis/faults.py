@@ -14,7 +14,7 @@ from arenalab.wording import capitalized
 
 @dataclass(frozen=True)
 class Fault:
-    kind: str  # "overwritten", "never written", "overlap" or "state lost"
+    kind: str  # "overwritten", "never written", "overlap", "state lost" or "loop value lost"
     text: str
     cure: str
     tensor: TensorId  # the one that is read
@@ -66,6 +66,8 @@ def symptom(trace: Trace, hazard: Hazard) -> str:
     culprit, other = author(trace, hazard.writer), trace.labels[hazard.writer.tensor]
     if hazard.kind == "overlap":
         return f"{reader} writes {other} over {name} while still using it."
+    if hazard.kind == "loop value lost":
+        return f"The loop body in subgraph {subgraph} returns its input {name}, but the loop gets {other} in its place."
     if hazard.kind == "state lost":
         return f"The value of {name} is lost before the next invocation: {culprit} overwrites it with {other}."
     return f"{reader} reads {name} after {culprit} has overwritten it with {other}."
@@ -81,7 +83,9 @@ class _Explainer:
     def fault(self, hazard: Hazard) -> Fault:
         writer = hazard.writer
         origin = hazard.wanted.tensor if hazard.wanted else hazard.tensor
-        if writer is None or writer.place is None:
+        if hazard.kind == "loop value lost":
+            cause = self.loop(hazard)
+        elif writer is None or writer.place is None:
             cause = self.unwritten(hazard)
         elif self.is_variable(hazard.tensor):
             cause = self.variable(hazard)
@@ -108,6 +112,15 @@ class _Explainer:
             hazard.place.decided,
             f"It gets whatever is left at offset {hazard.place.offset:,}.",
             f"Make {name} an input, a constant, a variable or the output of an earlier node.",
+        )
+
+    def loop(self, hazard: Hazard) -> _Cause:
+        name = self.labels[hazard.tensor]
+        return _Cause(
+            hazard.step,
+            f"LiteRT copies a body's results over its inputs one at a time, so {name} is overwritten before its turn.",
+            f"Reorder the loop's values so that {name} moves to an earlier position, or have a node write it anew. "
+            'Here, sharing="safe" shows the right result.',
         )
 
     def share(self, hazard: Hazard, writer: Write, origin: TensorId) -> _Cause:

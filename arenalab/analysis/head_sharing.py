@@ -7,8 +7,8 @@ shared across that boundary could be overwritten before their turn.
 from collections import Counter
 from collections.abc import Collection
 
-from arenalab.analysis.in_place import IN_PLACE, in_place, may_overlap
 from arenalab.graph.model import Node, SubgraphSpec
+from arenalab.kernels.in_place import IN_PLACE, in_place, may_overlap
 from arenalab.kernels.registry import InPlace
 
 

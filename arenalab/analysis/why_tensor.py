@@ -3,11 +3,11 @@
 from collections import defaultdict
 
 from arenalab.analysis.decisions import Answer, Decisions
-from arenalab.analysis.in_place import in_place
 from arenalab.analysis.sanitizer import Report
 from arenalab.analysis.sentences import refusal_reason
 from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import Kind, TensorId
+from arenalab.kernels.in_place import in_place
 from arenalab.kernels.registry import find_kernel
 from arenalab.packing.problem import NEVER
 from arenalab.trace.events import LifeChosen, Placed

@@ -10,6 +10,8 @@ from arenalab.kernels.op import Invoke, Op, require
 from arenalab.kernels.registry import kernel
 from arenalab.kernels.tensor import Tensor
 
+SAFE_SHARING = ("safe", "none")  # under these rules, no loop value is overwritten before it is passed on
+
 
 @kernel("IF", runtime="lite")
 def if_(op: Op) -> Invoke:
@@ -72,6 +74,8 @@ def while_(op: Op) -> Invoke:
         elif output and output.kind is not Kind.DYNAMIC:
             output.resize(result.shape)
 
+    is_safe = op.settings.sharing in SAFE_SHARING
+
     def invoke() -> None:
         copy(op.inputs, carried)
         iteration, goes_on = 0, holds(condition, op.inputs, 0)
@@ -80,7 +84,7 @@ def while_(op: Op) -> Invoke:
             body.run(values, iteration=iteration)
             iteration += 1
             goes_on = holds(condition, body.results, iteration)
-            copy(body.results, carried)
+            copy(set_aside(body.results) if is_safe else body.results, carried)
         condition.release()
         body.release()
 
@@ -130,6 +134,14 @@ def call_once(op: Op) -> Invoke:
 def require_types(call: Any, outputs: list[Tensor]) -> None:
     given, wanted = ([tensor.type for tensor in tensors] for tensors in (call.results, outputs))
     require(given == wanted, f"its {call.purpose} gives {given}, where {wanted} is needed")
+
+
+def set_aside(tensors: Sequence[Tensor]) -> list[Tensor]:
+    """Copies outside every arena."""
+    copies = [Tensor(tensor.id, tensor.spec) for tensor in tensors]
+    for each, tensor in zip(copies, tensors, strict=True):
+        each.shape, each.data = tensor.shape, tensor.array.copy()
+    return copies
 
 
 def copy(sources: Sequence[Tensor], targets: Sequence[Tensor | None]) -> None:

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from arenalab.errors import KernelError, UsageError
-from arenalab.graph.model import Model, TensorId
+from arenalab.graph.model import Model, Node, SubgraphSpec, TensorId
+from arenalab.kernels.in_place import in_place, may_overlap
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.planners import HeadBuffer
 from arenalab.packing.problem import Buffer, collisions
@@ -19,6 +20,8 @@ from arenalab.wording import listing, short_name
 METADATA_NAME = "OfflineMemoryAllocation"
 VERSION = 0
 ONLINE = -1  # the offset of a tensor that is left to the planner
+
+Pair = tuple[TensorId, TensorId]
 
 
 def read_offline_plan(model: Model) -> dict[TensorId, int]:
@@ -53,11 +56,11 @@ def doubts(model: Model, buffers: list[HeadBuffer], offsets: Mapping[TensorId, i
     fixed = [buffer for buffer in buffers if buffer.tensor in offsets and buffer.last >= 0]
     boxes = [Buffer(i, specs[b.tensor].bytes or b.size, b.first, b.last) for i, b in enumerate(fixed)]
     overlaps = collisions(boxes, {i: offsets[buffer.tensor] for i, buffer in enumerate(fixed)})
-    if pairs := [(fixed[a.id].tensor, fixed[b.id].tensor) for a, b in overlaps]:
+    if pairs := _harmful(model, [(fixed[a.id].tensor, fixed[b.id].tensor) for a, b in overlaps], offsets):
         who = listing(f"{names[a]} with {names[b]}" for a, b in pairs)
         text = f"The offline plan overlaps tensors that are alive together: {who}."
-        harm = "Micro does not check this, and goes wrong unless those kernels can work in place."
-        yield Overlapping(f"{text} {harm} `arenalab check --runtime micro` tells.", tensor=pairs[0][1])
+        harm = "Micro does not check this, and no kernel that works in place accounts for it."
+        yield Overlapping(f"{text} {harm} `arenalab check --runtime micro` shows the harm.", tensor=pairs[0][1])
     if unaligned := [buffer.tensor for buffer in fixed if offsets[buffer.tensor] % ALIGNMENT]:
         who = listing(f"{names[id]} at {offsets[id]:,}" for id in unaligned)
         text = f"The offline plan has offsets that are not multiples of {ALIGNMENT}: {who}."
@@ -73,6 +76,42 @@ def doubts(model: Model, buffers: list[HeadBuffer], offsets: Mapping[TensorId, i
                 f"tensor {id.index} of the main subgraph. Leave that tensor to the planner.",
                 tensor=id,
             )
+
+
+def _harmful(model: Model, pairs: list[Pair], offsets: Mapping[TensorId, int]) -> list[Pair]:
+    """Two tensors may start at one offset if they hold the same bytes, or if one is made in place from the other."""
+    rules = {number: _InPlace(model.subgraphs[number]) for number in {a.subgraph for a, _ in pairs}}
+    return [
+        (a, b)
+        for a, b in pairs
+        if not (a.subgraph == b.subgraph and offsets[a] == offsets[b] and rules[a.subgraph].allows(a.index, b.index))
+    ]
+
+
+class _InPlace:
+    def __init__(self, graph: SubgraphSpec) -> None:
+        self.graph = graph
+        self.last_readers = {index: node for node in graph.nodes for index in node.inputs}
+        self.origins: dict[int, int] = {}  # for a RESHAPE's output, the first tensor that held its bytes
+        for node in graph.nodes:
+            rule = in_place(node.op, "micro")
+            if rule and not rule.writes and node.inputs and self.bears(node, node.inputs[0]):
+                self.origins[node.outputs[0]] = self.origins.get(node.inputs[0], node.inputs[0])
+
+    def allows(self, a: int, b: int) -> bool:
+        return self.origins.get(a, a) == self.origins.get(b, b) or self.turns_into(a, b) or self.turns_into(b, a)
+
+    def turns_into(self, input: int, output: int) -> bool:
+        node = self.last_readers.get(input)
+        if node is None or input in self.graph.outputs:
+            return False
+        return node.outputs == (output,) and self.bears(node, input)
+
+    def bears(self, node: Node, input: int) -> bool:
+        tensors, positions = self.graph.tensors, [at for at, index in enumerate(node.inputs) if index == input]
+        return len(node.outputs) == 1 and all(
+            may_overlap(node.op, at, tensors[input], tensors[node.outputs[0]], "micro") for at in positions
+        )
 
 
 def _all_tensors(model: Model) -> list[TensorId]:

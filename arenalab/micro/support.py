@@ -1,5 +1,6 @@
 """The operators and element types that Micro's reference kernels have."""
 
+from arenalab.graph.model import Kind
 from arenalab.kernels.op import Op
 from arenalab.micro.records import by_operator
 from arenalab.wording import listing
@@ -43,6 +44,18 @@ WEIGHTS = by_operator(
 )
 NO_SUCH_TYPES = ("string", "variant")
 
+# The inputs that must be constants in the file, because they decide an output's shape.
+CONSTANTS = by_operator(
+    {
+        "FILL SPLIT": (0,),
+        "BROADCAST_TO EXPAND_DIMS PAD PADV2 RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR TRANSPOSE": (1,),
+        "SPLIT_V": (2,),
+        "STRIDED_SLICE": (1, 2, 3),
+    }
+)
+MOST_DIMENSIONS = {"BROADCAST_TO": 5, "SLICE": 5, "STRIDED_SLICE": 4}
+MOST_CONCATENATED = 10
+
 
 def lack(op: Op) -> str | None:
     """What Micro lacks to run a node, if anything."""
@@ -57,6 +70,22 @@ def lack(op: Op) -> str | None:
     weights = op.optional(WEIGHTS[op.name]) if op.name in WEIGHTS else None
     if operand and weights and operand.type == "float32" and weights.type != "float32":
         return f"no {op.name} for float32 data with {weights.type} weights"
+    return _lacking_form(op)
+
+
+def _lacking_form(op: Op) -> str | None:
+    for position in CONSTANTS.get(op.name, ()):
+        if (tensor := op.optional(position)) and tensor.spec.kind is not Kind.CONSTANT:
+            return f"no {op.name} whose input {position} is computed, only one where that is a constant"
+    rank = max((tensor.rank for tensor in op.inputs + op.outputs), default=0)
+    if rank > MOST_DIMENSIONS.get(op.name, rank):
+        return f"no {op.name} for more than {MOST_DIMENSIONS[op.name]} dimensions"
+    if op.name == "CONCATENATION" and len(op.inputs) > MOST_CONCATENATED:
+        return f"no {op.name} of more than {MOST_CONCATENATED} tensors"
+    if op.name in ("ARG_MAX", "ARG_MIN") and any(tensor.type != "int32" for tensor in op.inputs[1:] + op.outputs):
+        return f"no {op.name} with an int64 axis or result, only with int32"
+    if op.name == "BATCH_MATMUL" and len({tensor.type for tensor in op.inputs}) > 1:
+        return f"no {op.name} for operands of two types"
     return None
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
-from flawed import with_offline_plan
-from micro_judge import Case, judge
 
 import arenalab
-from arenalab.analysis.in_place import IN_PLACE, may_overlap
 from arenalab.graph.model import TensorSpec
+from arenalab.kernels.in_place import IN_PLACE, may_overlap
 from arenalab.kernels.registry import builtin_kernels
+from flawed import with_offline_plan
+from micro_judge import Case, judge
 
 SHAPE = (1, 2, 4, 8)
 CONSTANTS = {"RESHAPE": [[64]], "EXPAND_DIMS": [0], "PRELU": [np.full((1, 1, 8), 0.25, np.float32)]}

@@ -99,6 +99,27 @@ def test_the_condition_sees_a_moved_value_before_it_is_overwritten():
     assert_same_outputs(g)
 
 
+@pytest.mark.parametrize("case", BODIES)
+def test_check_flags_the_loops_that_litert_gets_wrong_and_the_safe_rule_mends_them(case):
+    graph, arrays = looping(BODIES[case], 4), [np.linspace(-1, 1, 8, dtype=np.float32).reshape(1, 8)]
+    [real], [safe] = run_real(real_lite(graph), arrays), run_ours(our_lite(graph, sharing="safe"), arrays)
+    is_wrong = not np.allclose(real, safe, atol=1e-5)
+    assert is_wrong == (case in ("moved along", "swapped"))
+    assert [fault.kind for fault in arenalab.check(graph).faults] == ["loop value lost"] * is_wrong
+    assert not arenalab.check(graph, sharing="safe").faults
+
+
+def test_fibonacci_numbers():
+    g = Graph()
+    x = g.input("x", (1,), "int32")
+    g.output(*g.while_(lambda g, a, b: g.less(a, 20), lambda g, a, b: (g.add(a, b), a), x, x))
+    assert [y.item() for y in run_ours(our_lite(g, sharing="safe"), [np.ones(1, np.int32)])] == [21, 13]
+    report = arenalab.check(g)
+    assert "returns its input" in report.faults[0].text
+    assert report.fate(g.outputs[1]).verdict == "computed wrong"
+    assert not arenalab.check(g, runtime="micro").faults
+
+
 def test_a_value_that_is_only_passed_on_takes_no_room():
     assert arenalab.plan(looping(BODIES["passed on"])).offset("while1:2") is None
     assert arenalab.plan(looping(BODIES["static"])).offset("while1:2") is not None

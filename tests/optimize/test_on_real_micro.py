@@ -7,7 +7,7 @@ import pytest
 
 import arenalab
 import flawed
-from arenalab.analysis.in_place import IN_PLACE
+from arenalab.kernels.in_place import IN_PLACE
 from arenalab.micro.support import TYPES
 from judges import SHARED, needs_shared, real_lite, run_real
 from micro_judge import Case, judge, random_runs
