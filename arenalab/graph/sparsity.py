@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import tflite
 
+from arenalab.errors import ModelError
 from arenalab.graph.elements import Shape
 from arenalab.graph.schema import vector
 
@@ -34,6 +35,8 @@ class Sparsity(NamedTuple):
         paths = np.zeros((1, 0), np.int64)
         for size, segments, indices in self.levels:
             children = np.diff(segments) if segments else size
+            if np.broadcast_to(children, len(paths)).sum() > prod(shape):
+                raise ModelError(f"A sparse tensor lists more elements than {list(shape)} has. Export the model again.")
             positions = indices if segments else np.tile(np.arange(size), len(paths))
             paths = np.column_stack([paths.repeat(children, axis=0), np.array(positions, np.int64)])
         by_axis = paths.T[np.argsort(self.order)]

@@ -10,6 +10,7 @@ import arenalab
 from arenalab.cli import main
 from arenalab.errors import KernelError, ModelError, UsageError
 from arenalab.graph.model import Node, Quantization, Signature, SubgraphSpec
+from arenalab.graph.sparsity import Level, Sparsity
 from arenalab.graph.writer import write
 from edits import with_main, with_node, with_tensor
 
@@ -187,6 +188,11 @@ def test_a_rectifier_of_integers_without_a_scale():
 def test_what_no_kernel_checks_for_is_put_down_to_the_model(small):
     reason = arenalab.record(with_tensor(small, 4, type="int32"), runtime="micro").stopped.reason
     assert "do not fit together, or with y (int32 [1, 3]) as output" in reason and "Error" not in reason
+
+
+def test_sparse_weights_that_list_more_than_their_shape_holds():
+    with pytest.raises(ModelError, match="lists more elements"):
+        Sparsity((0,), (), (Level(2**31 - 1),)).expand(np.zeros(4), (4,))
 
 
 def test_a_kernels_complaint_shortens_a_converters_name(small):
