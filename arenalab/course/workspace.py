@@ -1,5 +1,6 @@
 """The learner's own copy of the course, and JupyterLab on it."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -84,8 +85,8 @@ def _stepping(opening: str) -> nbformat.NotebookNode:
 
 def _made_for(path: Path) -> str | None:
     try:
-        return nbformat.reads(path.read_text(encoding="utf-8"), nbformat.NO_CONVERT).metadata.arenalab.model
-    except (OSError, ValueError, AttributeError, nbformat.ValidationError):
+        return json.loads(path.read_bytes())["metadata"]["arenalab"]["model"]
+    except (OSError, ValueError, KeyError, TypeError):
         return None
 
 
