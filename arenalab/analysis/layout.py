@@ -21,6 +21,7 @@ class Block(NamedTuple):
     last: int
     is_temporary: bool
     aliases: tuple[TensorId, ...]
+    is_offline: bool = False  # the model's own plan fixes its offset
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,20 @@ class Layout:
 
     @cached_property
     def live_bytes(self) -> list[int]:
-        """For each column."""
+        """For each column. An offline plan shares bytes by giving tensors one offset, so those count once."""
         changes = [0] * (len(self.columns) + 1)
+        offline: dict[tuple[int, int], int] = {}
         for block in self.blocks:
-            if block.last >= 0:  # on Micro, -1 marks a tensor that is never reached, or never written
-                changes[max(block.first, 0)] += block.bytes
-                changes[block.last + 1] -= block.bytes
-        return list(accumulate(changes[:-1]))
+            life = range(max(block.first, 0), block.last + 1)  # Micro's -1 is a tensor never reached, or never written
+            if block.is_offline:
+                offline |= {(c, block.offset): max(block.bytes, offline.get((c, block.offset), 0)) for c in life}
+            elif life:
+                changes[life.start] += block.bytes
+                changes[life.stop] -= block.bytes
+        live = list(accumulate(changes[:-1]))
+        for (column, _), bytes in offline.items():
+            live[column] += bytes
+        return live
 
     @property
     def floor(self) -> int:
@@ -74,6 +82,7 @@ def layout(trace: Trace, state: State, arena: int = 0) -> Layout:
             last=min(tensor.last, end),
             is_temporary=tensor.owner is not None,
             aliases=tuple(aliases.get(id, ())),
+            is_offline=tensor.is_offline,
         )
         for id, tensor in members.items()
         if tensor.offset is not None and tensor.first is not None and state.holder(id) == id

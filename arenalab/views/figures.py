@@ -113,6 +113,7 @@ def levels(arena: Layout) -> list[go.Scatter]:
 def styled(figure: go.Figure, title: str, arena: Layout, y_title: str) -> go.Figure:
     figure.update_xaxes(node_axis(arena))
     figure.update_yaxes(title=y_title, tickformat=",d", rangemode="tozero")
+    figure.update_layout(uniformtext={"minsize": 9, "mode": "hide"})  # a name that does not fit is left to the hover
     margin = {"l": 70, "r": 20, "t": 70, "b": 50}
     return figure.update_layout(title=title, template="plotly_white", barmode="overlay", height=430, margin=margin)
 

@@ -62,8 +62,10 @@ def _block(block: Block, x: float, y: float, width: float, height: float) -> lis
     hover = _tag("title", escape(f"{block.label}: {size(block.bytes)} at {block.offset:,}"))
     style = {"fill": "url(#hatch)" if block.is_temporary else fill, "stroke": stroke}
     parts = [_tag("rect", hover, x=x, y=y, width=width, height=height, stroke_width=3 if block.aliases else 1, **style)]
-    if height >= 13 and width >= CHARACTER * len(block.label):
-        parts.append(_tag("text", escape(block.label), x=x + width / 2, y=y + height / 2 + 4, text_anchor="middle"))
+    for along, across, angle in ((width, height, 0), (height, width, -90)):
+        if across >= 13 and along >= CHARACTER * len(block.label):
+            place = f"translate({x + width / 2:.1f} {y + height / 2:.1f}) rotate({angle})"
+            return [*parts, _tag("text", escape(block.label), y=4, transform=place, text_anchor="middle")]
     return parts
 
 

@@ -143,7 +143,7 @@ def test_a_breakpoint(page, view):
 
 
 def test_a_what_if_from_a_control(page, view):
-    page.get_by_label("Kernels").first.select_option("reference")
+    page.get_by_role("combobox", name="Kernels").first.select_option("reference")
     wanted = arenalab.plan(arenalab.example("tour"), kernels="reference").arena_bytes
     expect(view.locator(".al-notice")).to_contain_text(f"from 2,560 B to {wanted:,} B")
     expect(view.locator(".al-diagnosis summary")).to_contain_text(f"{wanted:,} B")

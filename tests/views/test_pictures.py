@@ -82,3 +82,10 @@ def test_a_page_tells_nothing_of_the_machine_that_made_it():
 )
 def test_converter_names_are_shortened(name, short):
     assert wording.short_name(name) == short
+
+
+def test_tensors_that_an_offline_plan_shares_count_once():
+    g = arenalab.Graph()
+    g.output(g.neg(g.reshape(g.neg(g.input("x", (64,))), [8, 8])))
+    after = arenalab.optimize(g).after
+    assert after.floor_bytes == after.head_bytes < arenalab.plan(g, runtime="micro").head_bytes

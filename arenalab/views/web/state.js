@@ -80,8 +80,13 @@ function occupancy(state) {
       if (tensor.offset !== null || tensor.queued) blocks.push(tensor);
     }
   }
-  for (const { first, last, bytes } of blocks) {
-    for (let column = Math.max(first, 0); column <= last && column < live.length; column++) live[column] += bytes;
+  const offline = new Map(); // tensors that an offline plan gives one offset count once
+  for (const { first, last, bytes, offset, is_offline } of blocks) {
+    for (let column = Math.max(first, 0); column <= last && column < live.length; column++) {
+      const counted = is_offline ? (offline.get(`${column} ${offset}`) ?? 0) : 0;
+      if (is_offline) offline.set(`${column} ${offset}`, Math.max(counted, bytes));
+      live[column] += Math.max(bytes - counted, 0);
+    }
   }
   const floor = live.reduce((most, bytes) => Math.max(most, bytes), 0);
   return { live, floor, peak: live.indexOf(floor), aliases, blocks };

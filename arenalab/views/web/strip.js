@@ -40,10 +40,15 @@ function part(state, tensor) {
 function liveStrip({ data, state }) {
   const column = columnNow(state);
   const alive = state.blocks.filter((tensor) => tensor.offset !== null && tensor.first <= column && column <= tensor.last);
-  const live = alive.reduce((sum, tensor) => sum + tensor.bytes, 0);
+  const live = state.live[column] - waitingAt(state, column);
   const free = Math.max(state.arena.high_water - live, 0);
   const caption = `At ${columnName(data, state.columns[column])}: ${bytesText(live)} live, ${bytesText(free)} free`;
   return strip("now", caption, state.top || 1, alive.map((tensor) => part(state, tensor)));
+}
+
+function waitingAt({ blocks }, column) {
+  const waiting = blocks.filter(({ offset, first, last }) => offset === null && first <= column && column <= last);
+  return waiting.reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
 function persistentStrip(state) {
