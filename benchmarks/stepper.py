@@ -1,0 +1,71 @@
+"""How fast the stepper paints and steps in JupyterLab: python benchmarks/stepper.py [MODEL...]
+
+A 2,000-node graph is always included. Beside each model, a Plotly figure of the same plan is timed in the same page.
+"""
+
+import statistics
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from scale import residual_chain
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from browser import chromium, execute, jupyter_lab
+
+ROUNDS = 3
+WARM_UP = "import arenalab; from arenalab import charts, step"
+
+# Milliseconds from running a cell until a frame has been painted with `selector` in its output.
+FIRST_PICTURE = """async ([code, selector]) => {
+  const notebook = jupyterapp.shell.currentWidget.content;
+  const cell = notebook.widgets[(notebook.activeCellIndex = 1)];
+  cell.model.sharedModel.setSource(code);
+  cell.model.outputs.clear();
+  const frame = () => new Promise(requestAnimationFrame);
+  await frame();
+  const start = performance.now();
+  jupyterapp.commands.execute("notebook:run-cell");
+  while (!cell.node.querySelector(selector)) await frame();
+  await frame();
+  return performance.now() - start;
+}"""
+
+# Milliseconds from a key press until its frame has been painted, at places all along the trace.
+STEPS = """async () => {
+  const [root, scrubber] = [".al", ".al-scrubber input"].map((selector) => document.querySelector(selector));
+  const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  const times = [];
+  for (let place = 0; place < 40; place++) {
+    scrubber.value = Math.floor((scrubber.max * place) / 40);
+    scrubber.dispatchEvent(new Event("input"));
+    await new Promise((done) => setTimeout(done, 150));
+    const start = performance.now();
+    root.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight" }));
+    await painted();
+    times.push(performance.now() - start);
+  }
+  return times;
+}"""
+
+
+def main() -> None:
+    with TemporaryDirectory() as folder, chromium() as browser, jupyter_lab(browser, Path(folder)) as lab:
+        chain = Path(folder, "chain_2000.tflite")
+        chain.write_bytes(residual_chain(2000))
+        for path in [*(Path(word).resolve() for word in sys.argv[1:]), chain]:
+            page = lab.run(WARM_UP, "")
+            execute(page, f"path = {str(path)!r}")
+            paints = [page.evaluate(FIRST_PICTURE, ["step(path)", ".al-box"]) for _ in range(ROUNDS)]
+            steps = page.evaluate(STEPS)
+            chart = min(page.evaluate(FIRST_PICTURE, ["charts.layout(path)", ".point"]) for _ in range(ROUNDS))
+            print(
+                f"{path.stem}: first picture {paints[0]:.0f} ms, then {min(paints):.0f} ms "
+                f"({min(paints) / chart:.2f} of Plotly's still figure); "
+                f"a step {statistics.median(steps):.0f} ms, at worst {max(steps):.0f} ms"
+            )
+            page.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import arenalab
+from judges import litert
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def text(page):
+    return page.read_text(encoding="utf-8")
+
+
+def examples(page):
+    return "\n".join(re.findall(r"(?ms)^```python\n(.*?)^```", text(page)))
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_examples_run(page, tmp_path):
+    if "compare_with_real" in examples(page):
+        litert()
+        pytest.importorskip("tflite_micro", reason="tflite-micro has no wheel for this platform")
+    done = subprocess.run([sys.executable, "-"], input=examples(page).encode(), cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"(?s)```.*?```|`.*?`", "", text(page))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", text(target))
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_manual_lists_every_public_name_and_page():
+    assert [name for name in arenalab.__all__ if f"`{name}" not in text(ROOT / "docs" / "api.md")] == []
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in text(PAGES[0])] == []
