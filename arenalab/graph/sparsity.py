@@ -31,13 +31,15 @@ class Sparsity(NamedTuple):
     levels: tuple[Level, ...]
 
     def expand(self, values: np.ndarray, shape: Shape) -> np.ndarray:
-        """The whole tensor, with `values` at the tree's leaves and zeros elsewhere."""
+        """The whole tensor, with `values` at the tree's leaves and zeros elsewhere. ValueError if they do not fit."""
         paths = np.zeros((1, 0), np.int64)
         for size, segments, indices in self.levels:
-            children = np.diff(segments) if segments else size
+            children = np.diff(segments) if segments else np.full(len(paths), size)
+            if children.min(initial=0) < 0 or children.sum() > prod(shape):
+                raise ValueError("a level is larger than the tensor")
             if np.broadcast_to(children, len(paths)).sum() > prod(shape):
                 raise ModelError(f"A sparse tensor lists more elements than {list(shape)} has. Export the model again.")
-            positions = indices if segments else np.tile(np.arange(size), len(paths))
+            positions = indices if segments else np.arange(children.sum()) % max(size, 1)
             paths = np.column_stack([paths.repeat(children, axis=0), np.array(positions, np.int64)])
         by_axis = paths.T[np.argsort(self.order)]
         for inner, axis in enumerate(self.block_axes, len(shape)):

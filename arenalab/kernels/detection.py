@@ -57,11 +57,12 @@ def non_max_suppression(op: Op) -> Invoke:
 
     def invoke() -> None:
         [room] = integers(most, 1)
-        chosen = _choose_softly(boxes.array, scores.array, room, *(tensor.array[()] for tensor in thresholds))
+        chosen = _choose_softly(boxes.array, scores.array, room, *(tensor.array.item() for tensor in thresholds))
         count.write(len(chosen))
-        for output, column in zip(lists, (list(chosen), list(chosen.values())), strict=False):
+        columns = np.array(list(chosen)), np.array(list(chosen.values()))
+        for output, column in zip(lists, columns, strict=False):
             output.resize((room,))
-            output.write(column + [0] * (room - len(chosen)))
+            output.write(np.pad(column, (0, room - len(chosen))))
 
     return invoke
 
@@ -72,7 +73,7 @@ def _choose_softly(
     """The chosen boxes and their scores. A box whose score has fallen goes back to wait for its new turn."""
     require(sigma >= 0, f"its sigma is {sigma}, which is negative")
     queue: list[Candidate] = []
-    for box in np.flatnonzero(scores > too_low):
+    for box in np.flatnonzero(scores > too_low).tolist():
         heapq.heappush(queue, Candidate(-scores[box], box))
     chosen: dict[int, np.float32] = {}
     while queue and len(chosen) < room:
@@ -118,7 +119,8 @@ def detection_postprocess(op: Op) -> Invoke:
         for number, row in enumerate(rows):
             for place, (box, label) in enumerate(row, number * _row_width(options)):
                 table[place] = (*boxes[box], label, scores[box, label])
-        for output, values in zip(op.outputs, (table[:, :4], table[:, 4], table[:, 5], len(rows)), strict=True):
+        results = table[:, :4], table[:, 4], table[:, 5], np.array(len(rows))
+        for output, values in zip(op.outputs, results, strict=True):
             output.write(values)
 
     return invoke

@@ -80,7 +80,10 @@ class Tensor:
             return self.data
         if self.spec.sparsity and self.spec.data:
             limits.enforce("committed_bytes", self.bytes, f"Bytes for {self.label}")
-            self.data = self.spec.sparsity.expand(np.frombuffer(self.spec.data, self.dtype), self.shape)
+            try:
+                self.data = self.spec.sparsity.expand(np.frombuffer(self.spec.data, self.dtype), self.shape)
+            except (ValueError, IndexError):
+                raise KernelError(f"the sparse indices of {self.label} do not fit it. Export the model again") from None
             return self.data
         if self.spec.unreadable:
             raise UnsupportedError(f"{self.label} {self.spec.unreadable}, which arenalab plans but does not read")

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from arenalab.builder.graph import Graph
+from arenalab.errors import KernelError
 from judges import assert_close, assert_like_litert, assert_same_plan, our_lite, real_lite, run_ours, run_real
 from operands import values
 
@@ -49,3 +50,12 @@ def test_pruned_weights_with_dynamic_range():
     assert_same_plan(content, kernels="optimized")
     [ours] = run_ours(our_lite(content), [values((2, 64))])
     assert_close(ours, *run_real(real_lite(content, "optimized"), [values((2, 64))]))
+
+
+@pytest.mark.parametrize("shape", [(7, 16), (6, 20)])
+def test_indices_that_lie_outside_the_tensor(shape):
+    g = Graph()
+    weights = g.constant(values((6, 16)))
+    g.output(g.fully_connected(g.input("x", (2, 16)), weights, None))
+    with pytest.raises(KernelError, match="sparse indices"):
+        run_ours(our_lite(pruned(g, weights, values(shape), 1)), [values((2, 16))])
