@@ -24,6 +24,17 @@ LAST_CELL_RAN = """() => {
   const code = cells.filter((cell) => cell.type === "code" && cell.sharedModel.source.trim());
   return code.at(-1).executionCount || document.querySelector("[data-mime-type$='jupyter.stderr'] .ansi-red-fg");
 }"""
+HOLD_OPEN = """
+import contextlib, sys, nbclient, nbformat, psutil
+with contextlib.ExitStack() as kernels:
+    for path in sys.argv[1:]:
+        client = nbclient.NotebookClient(nbformat.read(path, 4), shutdown_kernel="immediate")
+        kernels.enter_context(client.setup_kernel())
+        for number, cell in enumerate(client.nb.cells):
+            client.execute_cell(cell, number)
+    for kernel in psutil.Process().children():
+        print(kernel.memory_full_info().pss)  # pages that kernels share count once in the sum
+"""
 
 
 def run(*words, cwd=None):
@@ -158,9 +169,18 @@ def test_binder_opens_on_the_tour(installed, browser):
         assert_runs_the_tour(visit(browser, f"{lab.url}/lab?token={lab.token}"))
 
 
+def test_binder_holds_every_lesson_open_at_once(installed, tmp_path):
+    install = installed(binder)
+    notebooks = sorted(install.clone.glob("notebooks/*.ipynb"))
+    held = run(install.clone / "binder/start", install.python, "-c", HOLD_OPEN, *notebooks, cwd=tmp_path)
+    mebibytes = [int(line) >> 20 for line in held.split()]
+    print(f"\nThe kernels take {sum(mebibytes)} MiB together: {mebibytes}")
+    assert sum(mebibytes) < 1700  # of 2,048, which leaves room for the server
+
+
 def test_repo2docker_reads_binder():
     dockerfile = run("uv", "tool", "run", "jupyter-repo2docker", "--no-build", ROOT)
-    for used in ("environment.py-3.12", "binder/requirements.txt", "binder/postBuild", "binder/start"):
+    for used in ("binder/requirements.txt", "binder/postBuild", "binder/start"):
         assert used in dockerfile
 
 

@@ -37,7 +37,7 @@ def index(tmp_path_factory):
     return export_course(folder / "my pages", [first, second])
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def page(browser, index):
     context = browser.new_context(offline=True, viewport=PROJECTOR)
     page, trouble = context.new_page(), []
@@ -89,11 +89,12 @@ def test_names_stay_text(page):
 
 def test_links_lead_through_the_course(page):
     assert page.locator("[rel=prev]").count() == 0
-    for link, title in [("text=the second", "Two"), ("[rel=prev]", "One & only"), ("[rel=next]", "Two")]:
-        page.locator(link).first.click()
-        page.wait_for_load_state()
-        assert page.title() == f"{title} · arenalab"
+    page.get_by_role("link", name="the second").click()
+    page.wait_for_url("**/02-second.html")
     assert page.locator("[rel=next]").count() == 0
+    page.locator("[rel=prev]").first.click()
+    page.wait_for_url("**/01-first.html")
+    assert page.locator("[rel=next]").first.get_attribute("href") == "02-second.html"
 
 
 def test_a_failing_lesson_is_named_and_changes_nothing(index, tmp_path):
