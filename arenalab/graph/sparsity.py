@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import tflite
 
-from arenalab.errors import ModelError
 from arenalab.graph.elements import Shape
 from arenalab.graph.schema import vector
 
@@ -37,8 +36,6 @@ class Sparsity(NamedTuple):
             children = np.diff(segments) if segments else np.full(len(paths), size)
             if children.min(initial=0) < 0 or children.sum() > prod(shape):
                 raise ValueError("a level is larger than the tensor")
-            if np.broadcast_to(children, len(paths)).sum() > prod(shape):
-                raise ModelError(f"A sparse tensor lists more elements than {list(shape)} has. Export the model again.")
             positions = indices if segments else np.arange(children.sum()) % max(size, 1)
             paths = np.column_stack([paths.repeat(children, axis=0), np.array(positions, np.int64)])
         by_axis = paths.T[np.argsort(self.order)]

@@ -1,5 +1,6 @@
 """How a runtime calls a kernel, so that whatever goes wrong inside one comes out naming the node."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -68,6 +69,7 @@ def blame(op: Op, action: str, error: Exception) -> NoReturn:
     if isinstance(error, UnsupportedError):
         raise UnsupportedError(f"{node} cannot run: {error}") from None
     cause = str(error) if isinstance(error, KernelError) else _explain(op, error)
+    cause = re.sub(r"(\[(?:-?\d+, ){8})(?:-?\d+, ){4,}", r"\1…, ", cause)  # a list can be as long as a tensor
     operands = wording.listing(map(_operand, op.inputs), most=6) or "nothing"
     raise KernelError(f"{node} failed to {action}: {cause.rstrip('. ')}. It reads {operands}.") from error
 
@@ -91,7 +93,7 @@ def _operand(tensor: Tensor) -> str:
     name = wording.short_name(tensor.name) or f"tensor {tensor.id.index}"
     if not tensor.is_constant:
         return f"{name} ({tensor.type} {list(tensor.shape)})"
-    spelled_out = tensor.size <= 8 and tensor.type in ("int32", "int64") and not tensor.spec.unreadable
+    spelled_out = 0 < tensor.size <= 8 and tensor.type in ("int32", "int64") and not tensor.spec.unreadable
     detail = f"= {tensor.array.tolist()}" if spelled_out else f"({tensor.type} {list(tensor.shape)})"
     return f"the constant {name} {detail}"
 

@@ -98,6 +98,8 @@ class Tensor:
         """Store `values`, which broadcast to its shape and are cast to its type as C would."""
         if self.kind is Kind.CONSTANT:
             raise KernelError(f"{self.label} is a constant, which cannot be written")
+        if self.type == "string" and np.asarray(values).dtype.kind not in "OSU":
+            raise KernelError(f"{self.label} is a string tensor, which cannot hold numbers")
         np.copyto(self.array, values, casting="unsafe")
         if self.type == "string":
             self.bytes = len(encode(self.array, "string"))

@@ -10,7 +10,7 @@ from flatbuffers import flexbuffers
 
 from arenalab.graph.model import TensorId, TensorSpec
 from arenalab.kernels.calls import blame
-from arenalab.kernels.op import Op
+from arenalab.kernels.op import Op, require
 from arenalab.kernels.tensor import Tensor
 from arenalab.micro.allocator import Request
 from arenalab.micro.records import Records, by_operator, int_array
@@ -183,7 +183,10 @@ LOOKS_LAST = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")  # the others lo
 
 def needs_of(op: Op, records: Records) -> list[Request | Scratch]:
     try:
-        return list(NEEDS[op.name](op, records)) if op.name in NEEDS else []
+        needs = list(NEEDS[op.name](op, records)) if op.name in NEEDS else []
+        sizes = [need.bytes if isinstance(need, Request) else need.elements for need in needs]
+        require(min(sizes, default=0) >= 0, "its options make it ask for a negative amount of memory")
+        return needs
     except Exception as error:  # a damaged model: a rank or an option is not what the operator requires
         blame(op, "prepare", error)
 

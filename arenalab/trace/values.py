@@ -19,7 +19,7 @@ class Value:
 def snapshot(array: np.ndarray, keep: bool) -> Value:
     copy = array.copy() if keep else None
     if array.dtype.kind not in "biuf":
-        return Value(copy, zlib.crc32(repr(array.tolist()).encode()))
+        return Value(copy, zlib.crc32(repr(array.ravel().tolist()).encode()))
     digest = zlib.crc32(np.ascontiguousarray(array).ravel().view(np.uint8).data)
     finite = array[np.isfinite(array)] if array.dtype.kind == "f" else array
     nans = 0 if finite.size == array.size else int(np.isnan(array).sum())

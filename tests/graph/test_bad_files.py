@@ -13,6 +13,7 @@ from arenalab.graph.model import Node, Quantization, Signature, SubgraphSpec
 from arenalab.graph.sparsity import Level, Sparsity
 from arenalab.graph.writer import write
 from edits import with_main, with_node, with_tensor
+from micro_operators import lone
 
 LONG = ";".join(f"model/block_{i}/conv/Relu" for i in range(20))
 
@@ -191,8 +192,28 @@ def test_what_no_kernel_checks_for_is_put_down_to_the_model(small):
 
 
 def test_sparse_weights_that_list_more_than_their_shape_holds():
-    with pytest.raises(ModelError, match="lists more elements"):
+    with pytest.raises(ValueError, match="larger than the tensor"):
         Sparsity((0,), (), (Level(2**31 - 1),)).expand(np.zeros(4), (4,))
+
+
+def test_numbers_are_not_written_as_strings():
+    g = arenalab.Graph()
+    g.output(g.gather(g.constant([2**40, 1], "int64"), g.input("i", (2,), "int32")))
+    assert "cannot hold numbers" in arenalab.record(with_tensor(g.build(), 2, type="string")).stopped.reason
+
+
+def test_a_negative_scratch_buffer_on_micro():
+    model = lone("SVDF", "int8").build()
+    content = with_node(model, 0, options={**model.main.nodes[0].options, "rank": -2})
+    assert "negative amount of memory" in arenalab.record(content, runtime="micro").stopped.reason
+
+
+def test_a_kernels_complaint_does_not_spell_out_what_is_vast(small):
+    content = with_tensor(small, 1, type="int32", shape=(2**20, 2**20, 0), data=b"")
+    assert "the constant w (int32 [1048576, 1048576, 0])" in arenalab.record(content).stopped.reason
+    g = arenalab.Graph()
+    g.output(g.broadcast_args(g.input("a", (500,), "int32"), g.input("b", (2,), "int32")))
+    assert "[1, 1, 1, 1, 1, 1, 1, 1, …, 1]" in arenalab.record(g).stopped.reason
 
 
 def test_a_kernels_complaint_shortens_a_converters_name(small):
