@@ -8,8 +8,6 @@ from typing import NamedTuple
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
 
-NAMES = "xabcdefghijklmnop"  # the input, then each layer's result
-
 
 class Layer(NamedTuple):
     op: str  # "memory", which has only a size, or "neg", "reshape", "double", "add" or "spread"
@@ -28,7 +26,7 @@ class Sketch:
         tensors = [g.input("x", (1, self.width))]
         read = {index for layer in self.layers for index in layer.reads}
         for number, layer in enumerate(self.layers, 1):
-            name = "y" if number == len(self.layers) else NAMES[number]
+            name = "y" if number == len(self.layers) else f"t{number}"
             tensors.append(_node(g, layer, [tensors[index] for index in layer.reads], name))
             if layer.is_output or number not in read:
                 g.output(tensors[-1])

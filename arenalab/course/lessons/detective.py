@@ -87,8 +87,8 @@ EXERCISES = [
         judge_culprit,
         3,
         (
-            "Look at the box that holds `grid`. Which other names are written on it?",
-            "RESHAPE changes no bytes. Which node that does write has its output in that box, before `grid` is read?",
+            "Find the offset of `grid`. Which nodes write at that offset after it is made, and before node 6 reads it?",
+            "RESHAPE changes no bytes, so it cannot be a RESHAPE.",
         ),
     ),
     Exercise(
