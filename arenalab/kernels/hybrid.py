@@ -43,8 +43,10 @@ def _symmetric(rows: np.ndarray, reach: np.ndarray) -> QuantizedRows:
 def _asymmetric(rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> QuantizedRows:
     """The lowest value becomes -128 and the highest 127, shifted a little so that zero is a whole number."""
     is_blank = low == high
-    exact_scales = np.where(is_blank, 1, (high.astype(np.float64) - low) / 255)
-    zero_points = np.where(is_blank, 0, round_away(-128 - low / exact_scales)).astype(np.float32)
+    exact_scales = np.where(is_blank, 1, (high - low).astype(np.float64) / 255)
+    below, above = -low / exact_scales, high / exact_scales  # in steps. Zero is measured from the nearer end
+    zero_points = round_away(np.where(below + 1 < above, below - 128, 127 - above))
+    zero_points = np.where(is_blank, 0, zero_points).astype(np.float32)
     scales = exact_scales.astype(np.float32)
-    values = round_away(zero_points + rows * (1 / scales))
+    values = zero_points + round_away(rows * (1 / scales))
     return QuantizedRows(values.clip(-128, 127), scales, zero_points)

@@ -65,8 +65,10 @@ def is_quantized(op: Op) -> bool:
 
 
 def require_scales(*tensors: Tensor) -> None:
+    """The 16x8 converter gives a constant that is all zeros the scale 0, and the real MUL takes that."""
     for tensor in tensors:
-        require(tensor.scale > 0, f"{tensor.label} is {tensor.type}, so it needs a scale above 0")
+        is_all_zeros = tensor.is_constant and tensor.quantization is not None and tensor.scale == 0
+        require(tensor.scale > 0 or is_all_zeros, f"{tensor.label} is {tensor.type}, so it needs a scale above 0")
 
 
 def require_output_quantization(op: Op, scale: float, zero_point: int | None = None) -> None:
