@@ -8,11 +8,11 @@ import pytest
 import arenalab
 from arenalab import limits
 from arenalab.cli import main
-from arenalab.errors import LimitError
+from arenalab.errors import KernelError, LimitError
 from arenalab.graph.model import Model, Node, SubgraphSpec, TensorSpec
 from arenalab.graph.writer import write
 from arenalab.trace.events import Invoked, Placed
-from judges import assert_like_litert
+from judges import assert_like_litert, run_real
 
 RUNTIMES = ["lite", "micro"]
 DEFAULTS = {name: value for name, value in vars(limits).items() if isinstance(value, int)}
@@ -103,6 +103,20 @@ def test_committed_bytes():
     limits.committed_bytes = 10_000
     interpreter.allocate_tensors()
     interpreter.invoke()
+
+
+@pytest.mark.parametrize(("shape", "error"), [([2**15, 2**13, 8, 1], LimitError), ([1, 8, 8, 3], KernelError)])
+def test_an_interpreter_is_usable_after_a_failed_resize(shape, error):
+    content, x = arenalab.example("tour").to_bytes(), np.ones((1, 8, 8, 1), np.float32)
+    interpreter, fresh = (arenalab.Interpreter(model_content=content) for _ in range(2))
+    interpreter.allocate_tensors()
+    interpreter.resize_tensor_input(0, shape)
+    with pytest.raises(error):
+        interpreter.allocate_tensors()
+    interpreter.resize_tensor_input(0, x.shape)
+    for each in (interpreter, fresh):
+        each.allocate_tensors()
+    np.testing.assert_array_equal(run_real(interpreter, [x]), run_real(fresh, [x]))
 
 
 def test_a_vast_tensor_that_is_sized_at_run_time_is_never_allocated():
