@@ -92,3 +92,29 @@ def test_a_learner_solves_an_exercise_in_jupyterlab(lab):
     assert "Solved" in cell.locator(".al-verdict[data-status=right]").inner_text()
     cell.locator(".al[data-decision=committed]").wait_for()
     assert page.errors == []
+
+
+def test_a_learner_solves_a_puzzle_by_dragging(lab):
+    page = lab.run(
+        'import arenalab; s = arenalab.step(arenalab.example("fragmented"), at="planned", controls=False); s'
+    )
+    page.wait_for_selector(".al-movable")
+
+    def box(name):
+        page.wait_for_timeout(1000)  # the boxes slide into place
+        number = page.locator("[data-tensor]", has_text=re.compile(f"^{name}$")).first.get_attribute("data-tensor")
+        return page.locator(f".al-movable[data-tensor='{number}']").bounding_box()
+
+    def drag(grabbed, onto):
+        """Until its bottom edge is at the height `onto`."""
+        x, y = grabbed["x"] + grabbed["width"] * 0.75, grabbed["y"] + grabbed["height"] / 2
+        page.mouse.move(x, y)
+        page.mouse.down()
+        page.mouse.move(x, onto - grabbed["height"] / 2, steps=5)
+        page.mouse.up()
+
+    drag(box("y"), onto=box("x")["y"])
+    drag(box("c"), onto=box("x")["y"])
+    drag(box("d"), onto=box("c")["y"])
+    page.wait_for_selector("text=high water 1,792 B")
+    assert "Solved" in execute(page, 'print(arenalab.exercise("fragment_puzzle").check(s))')
