@@ -107,7 +107,9 @@ def test_committed_bytes():
 
 @pytest.mark.parametrize(("shape", "error"), [([2**15, 2**13, 8, 1], LimitError), ([1, 8, 8, 3], KernelError)])
 def test_an_interpreter_is_usable_after_a_failed_resize(shape, error):
-    content, x = arenalab.example("tour").to_bytes(), np.ones((1, 8, 8, 1), np.float32)
+    g = arenalab.Graph()
+    g.output(g.tanh(g.conv(g.input("x", (1, 8, 8, 1)), 4)))
+    content, x = g.to_bytes(), np.ones((1, 8, 8, 1), np.float32)
     interpreter, fresh = (arenalab.Interpreter(model_content=content) for _ in range(2))
     interpreter.allocate_tensors()
     interpreter.resize_tensor_input(0, shape)
