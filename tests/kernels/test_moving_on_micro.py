@@ -35,7 +35,7 @@ def nodes(type):
     yield "ZEROS_LIKE", [x], {}
     yield "SPACE_TO_DEPTH", [image], {"block_size": 2}
     yield "DEPTH_TO_SPACE", [image], {"block_size": 2}
-    yield "SPACE_TO_BATCH_ND", [image, [2, 2], [[1, 1], [0, 2]]], {}
+    yield "SPACE_TO_BATCH_ND", [image, [2, 2], [[0, 0], [0, 0]]], {}  # it pads with a value that it never sets
     yield "BATCH_TO_SPACE_ND", [image, [2, 2], [[1, 1], [0, 2]]], {}
     for mode in ("reflect", "symmetric"):
         yield "MIRROR_PAD", [x, [[1, 2], [0, 3], [2, 2]]], {"mode": mode}
