@@ -18,6 +18,8 @@ OLDEST = os.environ.get("OLDEST_PYTHON", "3.10")
 NEWEST = os.environ.get("NEWEST_PYTHON", "3.15")
 BINDER = os.environ.get("BINDER_PYTHON", (ROOT / "binder/runtime.txt").read_text().strip().removeprefix("python-"))
 RUNTIMES = ("litert", "micro")
+NO_BROWSER = ("--quiet", "--tb=short", "-m", "not browser")
+SKIPPED_FOR_A_RUNTIME = r"(?im)^SKIPPED \S+ \S+ .*(litert|micro)"
 REPORTED = ("numpy", "jupyterlab", "notebook", "plotly", "anywidget", "ai-edge-litert", "tflite-micro")
 LAST_CELL_RAN = """() => {
   const cells = [...jupyterapp.shell.currentWidget.model.cells];
@@ -49,6 +51,7 @@ class Install:
     def __init__(self, folder):
         self.clone, self.bin, self.home = folder / "clone", folder / "env" / "bin", folder / "jupyter"
         self.python = self.bin / "python"
+        self.path = f"PATH={self.bin}{os.pathsep}{os.environ['PATH']}"
         run("git", "clone", ROOT, self.clone)
 
     def create(self, python):
@@ -84,8 +87,7 @@ def binder(install):
     """What repo2docker does with binder/, less its base image."""
     install.create(BINDER)
     install.pip("-r", "binder/requirements.txt")
-    path = f"PATH={install.bin}{os.pathsep}{os.environ['PATH']}"
-    run("env", path, f"JUPYTERLAB_WORKSPACES_DIR={install.home}", "binder/postBuild", cwd=install.clone)
+    run("env", install.path, f"JUPYTERLAB_WORKSPACES_DIR={install.home}", "binder/postBuild", cwd=install.clone)
 
 
 @pytest.fixture(scope="module")
@@ -191,19 +193,19 @@ def test_scripts_lab_on_a_fresh_clone(browser, tmp_path):
         assert_runs_the_tour(visit(browser, f"{lab.url}/?token={lab.token}"))
 
 
-def suite(install):
-    """The tests that need no browser, and their summary."""
-    path = f"PATH={install.bin}{os.pathsep}{os.environ['PATH']}"
-    summary = run("env", "-u", "CI", path, "pytest", "--quiet", "--tb=short", "-m", "not browser", cwd=install.clone)
-    print(summary.splitlines()[-1])
-    return summary
-
-
 def test_the_suite_on_the_oldest_versions(installed):
-    assert "could not import" not in suite(installed(oldest_from_wheel))
+    install = installed(oldest_from_wheel)
+    summary = run("env", install.path, "pytest", *NO_BROWSER, cwd=install.clone)
+    print(summary.splitlines()[-1])
+    assert not re.search(SKIPPED_FOR_A_RUNTIME, summary)
 
 
-def test_the_suite_says_what_it_skips_without_the_real_runtimes(installed):
-    install = installed(newest_from_git)
-    install.pip("hatchling", "pytest")
-    assert re.search(r"SKIPPED.*(litert|LiteRT)", suite(install))
+def test_scripts_test_on_the_newest_python(tmp_path):
+    """The real runtimes may have no wheel for it. Then their tests skip, and say so."""
+    install = Install(tmp_path)
+    install.create(NEWEST)
+    words = ["scripts/test", *NO_BROWSER, "--numprocesses=0"]
+    summary = run("env", "-u", "CI", f"PYTHON={install.python}", *words, cwd=install.clone)
+    print(summary.splitlines()[-1])
+    both = all((install.clone / ".venv" / f"installed-{runtime}").exists() for runtime in RUNTIMES)
+    assert both or re.search(SKIPPED_FOR_A_RUNTIME, summary)
