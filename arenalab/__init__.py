@@ -23,7 +23,7 @@ _HOMES = {
     "exercise": "course.lessons",
     "kernel": "kernels.registry",
     "load": "graph.loading",
-    "optimize": "analysis.optimize",
+    "optimize": "optimizer.optimize",
     "plan": "analysis.plan",
     "quantize": "lite.calibration",
     "record": "analysis.recording",

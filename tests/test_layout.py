@@ -8,8 +8,8 @@ import arenalab
 from arenalab.views.assets import script
 
 PACKAGE = Path(arenalab.__file__).parent
-LAYERS = """errors limits files wording sizes graph packing settings trace kernels builder lite micro analysis views
-charts course cli __main__""".split()  # noqa: SIM905
+LAYERS = """errors limits files wording sizes graph packing settings trace kernels builder lite micro analysis optimizer
+views charts course cli __main__""".split()  # noqa: SIM905
 
 
 def imports(path):

@@ -9,11 +9,11 @@ import pytest
 
 import arenalab
 import flawed
-from arenalab.analysis.countdown import Countdown
 from arenalab.analysis.gallery import rank_planners
 from arenalab.errors import ModelError, UsageError
 from arenalab.graph.model import TensorSpec
 from arenalab.graph.writer import write
+from arenalab.optimizer.countdown import Countdown
 from arenalab.packing.planners import PLANNERS
 from random_graphs import random_graph
 

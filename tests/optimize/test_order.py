@@ -3,8 +3,8 @@
 import pytest
 
 import arenalab
-from arenalab.analysis.head_problem import HeadProblem
-from arenalab.analysis.node_order import predecessors
+from arenalab.optimizer.head_problem import HeadProblem
+from arenalab.optimizer.node_order import predecessors
 from random_graphs import random_graph
 
 

@@ -11,9 +11,9 @@ from heapq import nsmallest
 from itertools import pairwise
 from typing import NamedTuple
 
-from arenalab.analysis.head_sharing import Sharing, writes_each_once
 from arenalab.graph.model import Node, SubgraphSpec
 from arenalab.kernels import memory_only
+from arenalab.optimizer.head_sharing import Sharing, writes_each_once
 
 BEAM_WIDTHS = (1, 16, 128, 1024)
 # BUILTIN_ begins the name of an operator that is newer than the schema here.

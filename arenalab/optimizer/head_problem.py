@@ -5,11 +5,11 @@ from collections.abc import Callable
 from graphlib import TopologicalSorter
 from time import monotonic
 
-from arenalab.analysis.head_sharing import Sharing
 from arenalab.analysis.micro_plan import MicroPlan
-from arenalab.analysis.node_order import OrderSearch
 from arenalab.graph.model import Model, TensorId
 from arenalab.micro.allocator import ALIGNMENT
+from arenalab.optimizer.head_sharing import Sharing
+from arenalab.optimizer.node_order import OrderSearch
 from arenalab.packing.planners import lowest_gap, place
 from arenalab.packing.problem import Buffer, floor, height, live_bytes, round_up
 from arenalab.packing.record import Packing

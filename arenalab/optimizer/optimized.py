@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from arenalab.analysis.head_problem import HeadProblem
 from arenalab.analysis.micro_plan import MicroPlan
+from arenalab.optimizer.head_problem import HeadProblem
 from arenalab.packing.problem import floor
 from arenalab.wording import listing, printable, size
 

@@ -12,10 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from arenalab.analysis.audit import SCHEDULE_THEIR_OWN_MEMORY
-from arenalab.analysis.countdown import Countdown
-from arenalab.analysis.head_problem import HeadProblem, Orders
 from arenalab.analysis.micro_plan import MicroPlan
-from arenalab.analysis.optimized import Optimized, bottleneck_of
 from arenalab.analysis.plan import plan
 from arenalab.analysis.sanitizer import check, find_faults
 from arenalab.errors import KernelError, ModelError, UsageError
@@ -25,6 +22,9 @@ from arenalab.graph.model import Model, TensorId
 from arenalab.graph.patching import with_metadata, with_order
 from arenalab.graph.writer import write
 from arenalab.micro.offline import METADATA_NAME, encode_offline_plan
+from arenalab.optimizer.countdown import Countdown
+from arenalab.optimizer.head_problem import HeadProblem, Orders
+from arenalab.optimizer.optimized import Optimized, bottleneck_of
 from arenalab.packing.solve import INTERRUPTED
 from arenalab.trace.micro_events import Missized
 from arenalab.trace.trace import Trace
