@@ -62,3 +62,9 @@ class ActiveList:
         if last - first <= SHORT_LIFE:
             nearby = {a for node in range(first, last + 1) for a in self._at_node[node]}.union(self._long_lived)
         return sorted(a for a in nearby if a.first <= last and first <= a.last)
+
+    def merged(self, in_the_way: list[Allocation], alignment: int) -> list[Allocation]:
+        """The same obstacles for less walking: a pile with nothing but padding inside is as good as one block."""
+        if in_the_way is self._all and self.widest_gap < alignment:
+            return [top._replace(offset=0, size=top.end) for top in in_the_way[-1:]]
+        return in_the_way

@@ -11,7 +11,7 @@ import numpy as np
 from arenalab import limits
 from arenalab.graph.model import TensorId
 from arenalab.lite.active import ActiveList, Allocation, rivals_of
-from arenalab.packing.problem import NEVER, round_up
+from arenalab.packing.problem import round_up
 from arenalab.trace.events import GapTried, Placed, Searching
 from arenalab.trace.recorder import Record
 
@@ -34,9 +34,7 @@ class Arena:
         rivals = rivals_of(in_the_way)
         if in_the_way:
             self.record(Searching(tensor, size, *rivals))
-        if last == NEVER and self.active.widest_gap < self.alignment:  # a solid pile: only its top matters
-            in_the_way = [top._replace(offset=0, size=top.end) for top in in_the_way[-1:]]
-        offset, how = self.best_fit(tensor, size, in_the_way)
+        offset, how = self.best_fit(tensor, size, self.active.merged(in_the_way, self.alignment))
         allocation = self.claim(Allocation(offset, size, first, last, tensor))
         self.record(Placed(tensor, size, offset, how, self.high_water, *rivals))
         return allocation
