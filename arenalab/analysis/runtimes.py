@@ -85,7 +85,9 @@ class RuntimeComparison:
             f"and {'at least ' if self.micro.is_lower_bound else ''}{wording.size(self.micro_bytes)} on Micro.",
             "",
             f"{'bytes':<20}{'LiteRT':>14}{'Micro':>14}{'difference':>14}",
-            *(f"{r.what:<20}{r.lite:>14,}{r.micro:>14,}{r.difference:>+14,}  {r.why}".rstrip() for r in rows),
+            *(f"{r.what:<20}{r.lite:>14,}{r.micro:>14,}{r.difference:>+14,}" for r in rows),
+            "",
+            *(f"{r.what}: {r.why}." for r in rows if r.why),
             *(f"Warning: {warning}" for warning in self.micro.warnings),
         ]
         return "\n".join(lines)

@@ -26,8 +26,12 @@ MICRO_PHASES = {e.Phase.PLACING: "CommitPlan"}
 PACKAGE = Path(__file__).parents[1]
 
 
-def drawing(trace: Trace) -> str:
-    return json.dumps(_Drawing(trace).data(), separators=(",", ":"), allow_nan=False)
+def drawing(trace: Trace, diagnosis: bool = True) -> str:
+    """Without `diagnosis`, nothing in it gives away a fault."""
+    data = _Drawing(trace).data()
+    if not diagnosis:
+        data |= {"diagnosis": [], "faults": [], "tensors": [tensor | {"answers": []} for tensor in data["tensors"]]}
+    return json.dumps(data, separators=(",", ":"), allow_nan=False)
 
 
 def phase_name(trace: Trace, phase: e.Phase) -> str:

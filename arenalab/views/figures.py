@@ -18,6 +18,7 @@ from arenalab.wording import count, printable, size
 
 Planned = Plan | Trace | ModelLike
 INK, RED = "#22262b", "#c0262d"
+SHORT_LABEL = 6  # letters; such labels are never turned to fit
 PATTERNS = {"tensor": "", "shared": ".", "temporary": "/"}
 
 
@@ -56,6 +57,7 @@ def planners(model: ModelLike, **options: Any) -> go.Figure:
         orientation="h",
         marker=_marker("tensor"),
         text=[f"{size(bytes)} ({f'+{bytes / floor - 1:.1%}' if bytes > floor else 'the floor'})" for bytes in sizes],
+        insidetextanchor="start",
         hoverinfo="skip",
     )
     figure = go.Figure(ranking).add_vline(floor, line={"dash": "dash", "color": INK})
@@ -140,6 +142,7 @@ def _rectangles(blocks: Sequence[Block]) -> go.Bar:
         hovertext=[f"{escape(block.label)}<br>{size(block.bytes)} at {block.offset:,}" for block in blocks],
         hovertemplate="%{hovertext}<extra></extra>",
         textposition="inside",
+        textangle=0 if all(len(block.label) <= SHORT_LABEL for block in blocks) else None,
         insidetextanchor="middle",
         textfont={"color": INK, "size": 11},
     )

@@ -39,14 +39,15 @@ def step(
     *,
     at: Position = 0,
     controls: bool = True,
+    diagnosis: bool = True,
     **options: Any,
 ) -> "Stepper":
     """Step through planning and running a model, or through a trace already made.
 
     `inputs`, `invocations` and the options are those of `record`. `at` is where it opens: a step's number, the name
-    of a phase, "planned" or "end".
+    of a phase, "planned" or "end". Without `diagnosis`, a learner has to find any fault unaided.
     """
-    return Stepper(model, inputs, invocations, at, controls, options)
+    return Stepper(model, {"inputs": inputs, "invocations": invocations}, options, at, controls, diagnosis)
 
 
 class TraceView(anywidget.AnyWidget):
@@ -70,10 +71,10 @@ class Stepper(widgets.VBox):
     trace: Any = traitlets.Instance(Trace)
 
     def __init__(
-        self, model: ModelLike | Trace, inputs: Inputs, invocations: int, at: Position, controls: bool, options: Any
+        self, model: ModelLike | Trace, run: dict[str, Any], options: Any, at: Position, controls: bool, diagnosis: bool
     ) -> None:
         self._model = None if isinstance(model, Trace) else load(model)
-        self._run = {"inputs": inputs, "invocations": invocations}
+        self._run, self._diagnosis = run, diagnosis
         self._original = trace_of(self._model or model, options | (self._run if self._model else {}))
         first_step = find_step(self._original, at)
         self._baselines = {self._original.settings.runtime: self._original}
@@ -139,7 +140,7 @@ class Stepper(widgets.VBox):
         settings = self.trace.settings
         if options.get("runtime", settings.runtime) != settings.runtime:
             settings = settings.but(resize=None, arena_size=None, offsets={})  # these belong to the other runtime
-        trace = record_with(self._model, settings.but(**options), **run)  # type: ignore[arg-type]
+        trace = record_with(self._model, settings.but(**options), **run)
         self._run = run
         failed = trace.stopped and trace.stopped.failed
         self._show(trace, len(trace) - 1 if failed else same_moment(self.trace, self.step, trace), self._change(trace))
@@ -195,7 +196,7 @@ class Stepper(widgets.VBox):
         return TensorId(*breakpoints.normalized(self.trace, "tensor", tensor))
 
     def _show(self, trace: Trace, step: int, notice: dict[str, Any] | None = None) -> None:
-        data = drawing(trace)
+        data = drawing(trace, self._diagnosis)
         marks = [
             mark | {"hits": breakpoints.hits(trace, "when", self._predicates[mark["value"]])}
             if "hits" in mark

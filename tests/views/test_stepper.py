@@ -204,3 +204,9 @@ def test_fifty_steppers_opened_and_closed_leak_nothing():
     gc.collect()
     assert len(registry) == before
     assert not any(trace() for trace in traces)
+
+
+def test_a_lesson_can_keep_a_fault_secret():
+    shown, hidden = (arenalab.step(arenalab.example("alias_overwrite"), diagnosis=on) for on in (True, False))
+    assert "has overwritten" in shown.view.drawing
+    assert "has overwritten" not in hidden.view.drawing

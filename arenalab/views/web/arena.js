@@ -84,7 +84,7 @@ export function arenaPane(app) {
     const detail = legible && across >= 30 && along >= (box.detail?.length ?? 0) * LETTER_PIXELS + 4 && box.detail;
     const badge = (box.tensor == null || (height >= 48 && width >= 34)) && box.badge;
     const style = `left:${percent(x0)};width:${percent(x1 - x0)};bottom:${percent(y0)};height:${percent(y1 - y0)}`;
-    const look = `al-box ${box.look}${upright ? " al-upright" : ""}${box.movable && app.canReplan ? " al-movable" : ""}`;
+    const look = `al-box ${box.look}${upright ? " al-upright" : ""}${height < 10 ? " al-thin" : ""}${box.movable && app.canReplan ? " al-movable" : ""}`;
     const texts = [legible && box.label && trimmed(box.label, Math.floor((along - 6) / LETTER_PIXELS)), detail, badge];
 
     if (!drawn.has(box.key)) drawn.set(box.key, plot.appendChild(h("", { "data-tensor": box.tensor })));

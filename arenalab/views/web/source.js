@@ -55,6 +55,7 @@ function highlighted(lines) {
     token[0].split("\n").forEach((text, index) => {
       row += Math.min(index, 1);
       rows[row].append(kind ? h(`span.al-${kind}`, {}, text) : text);
+      if (text === "(" || text === "[") rows[row].append(h("wbr"));
     });
   }
   return rows;

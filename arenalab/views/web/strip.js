@@ -22,13 +22,13 @@ export function stripPane(app) {
   return { element, draw };
 }
 
-function strip(name, caption, total, parts) {
+function strip(name, caption, total, parts, width = 1) {
   const boxes = parts.map(({ look, y0, y1, label, tensor }) => {
     const style = `left:${percent(y0 / total)};width:${percent((y1 - y0) / total)}`;
-    const words = (y1 - y0) / total > 0.07 && label && h(".al-words", {}, h("span", {}, label));
+    const words = (width * (y1 - y0)) / total > 0.07 && label && h(".al-words", {}, h("span", {}, label));
     return h(`.al-box.${look.replaceAll(" ", ".")}`, { style, "data-tensor": tensor, title: tensor == null && label }, words || null);
   });
-  return h(`.al-strip-${name}`, {}, h(".al-caption", {}, caption), h(".al-strip", {}, boxes));
+  return h(`.al-strip-${name}`, {}, h(".al-caption", {}, caption), h(".al-strip", { style: `width:${percent(width)}` }, boxes));
 }
 
 function part(state, tensor) {
@@ -43,7 +43,8 @@ function liveStrip({ data, state }) {
   const live = state.live[column] - waitingAt(state, column);
   const free = Math.max(state.arena.high_water - live, 0);
   const caption = `At ${columnName(data, state.columns[column])}: ${bytesText(live)} live, ${bytesText(free)} free`;
-  return strip("now", caption, state.top || 1, alive.map((tensor) => part(state, tensor)));
+  const total = state.arena.high_water || 1; // the strip lengthens as the arena does
+  return strip("now", caption, total, alive.map((tensor) => part(state, tensor)), total / (state.top || 1));
 }
 
 function waitingAt({ blocks }, column) {

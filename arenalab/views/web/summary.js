@@ -10,6 +10,8 @@ export function summary(app) {
 
   function load() {
     const { data } = app;
+    diagnosis.hidden = !data.diagnosis.length;
+    if (diagnosis.hidden) return;
     const [[, headline, step], ...rest] = data.diagnosis;
     const troubled = data.faults.length > 0 || data.steps.at(-1).failed === true;
     const faults = data.faults.slice(0, MOST_FAULTS).map(({ text, cure, steps }) => {
