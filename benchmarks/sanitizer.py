@@ -11,10 +11,9 @@ from time import process_time
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
+import arenalab
 from random_graphs import random_graph
 from sanitizer_sweep import Outcome, examine, holds
-
-import arenalab
 
 SHARES = {"reshapes": 0.7, "mixed": 0.2, "dynamic": 0.1}
 

@@ -3,11 +3,11 @@
 from math import prod, sqrt
 from typing import NamedTuple
 
-import micro_judge
 import numpy as np
-from judges import assert_close
 
+import micro_judge
 from arenalab.builder.graph import Graph
+from judges import assert_close
 
 
 class Mix(NamedTuple):

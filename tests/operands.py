@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from judges import assert_close, our_lite, real_addresses, real_lite, run_ours
 
 from arenalab.builder.graph import Graph
 from arenalab.errors import KernelError
 from arenalab.graph.model import Kind
+from judges import assert_close, our_lite, real_addresses, real_lite, run_ours
 
 QUANTIZATION = {
     "int8": {"scale": 0.5, "zero_point": -7},

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+
+import arenalab
 from flawed import with_outputs
 from judges import our_lite, real_lite, run_ours, run_real
 from random_graphs import random_graph, random_inputs
-
-import arenalab
 
 
 class Outcome(NamedTuple):

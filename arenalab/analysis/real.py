@@ -196,7 +196,7 @@ def _tie(ours: Plan, id: TensorId) -> str:
     tensor = ours.state.tensors[id]
     for block in ours.layout.blocks:
         if block.tensor != id and (block.bytes, block.first) == (tensor.bytes, tensor.first):
-            return f" It is tied with {block.label} in size and birth, and arenalab orders ties as LiteRT's Linux builds do."
+            return f" It is tied with {block.label} in size and birth; arenalab orders ties as Linux builds do."
     return ""
 
 

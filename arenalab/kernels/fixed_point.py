@@ -36,7 +36,7 @@ def rescale(x: Integers, multiplier: Integers, shift: Integers) -> np.ndarray:
     return rounding_shift_right(doubling_high_multiply(scaled, multiplier), np.maximum(-shift, 0))
 
 
-def round_away(x: np.ndarray | float) -> np.ndarray:
+def round_away(x: np.ndarray | np.floating | float) -> np.ndarray:
     """C's `round`: halves go away from zero, where NumPy's go to the even neighbour."""
     whole = np.trunc(x)
     return whole + np.trunc(2 * (x - whole))

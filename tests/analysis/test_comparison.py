@@ -1,8 +1,8 @@
 import pytest
-from flawed import X, alias_hole, chain, residual
 
 import arenalab
 from arenalab.errors import UsageError
+from flawed import X, alias_hole, chain, residual
 
 
 def test_a_plan_against_itself():

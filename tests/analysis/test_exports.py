@@ -3,10 +3,10 @@ import io
 import json
 
 import pytest
-from flawed import stateful
 
 import arenalab
 from arenalab.errors import UsageError
+from flawed import stateful
 
 
 @pytest.mark.parametrize("runtime", ["lite", "micro"])

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from flawed import X, alias_hole, chain, residual, stateful, with_offline_plan
 
 import arenalab
 from arenalab.errors import KernelError, StateError, UsageError
 from arenalab.trace.events import Invoked
+from flawed import X, alias_hole, chain, residual, stateful, with_offline_plan
 
 both_runtimes = pytest.mark.parametrize("runtime", ["lite", "micro"])
 

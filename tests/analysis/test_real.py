@@ -5,12 +5,12 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from flawed import X, alias_hole, residual, stateful
 
 import arenalab
 from arenalab.analysis import real
 from arenalab.errors import UsageError
 from arenalab.kernels.registry import unregister
+from flawed import X, alias_hole, residual, stateful
 
 needs_litert = pytest.mark.skipif(not find_spec("ai_edge_litert"), reason="ai-edge-litert is not installed")
 needs_micro = pytest.mark.skipif(not find_spec("tflite_micro"), reason="tflite-micro is not installed")

@@ -2,16 +2,16 @@ import json
 
 import numpy as np
 import pytest
-from flawed import X, alias_hole, chain, residual, stateful, with_offline_plan, with_outputs
-from judges import SHARED, needs_shared, real_lite, run_real
-from micro_judge import Case, judge
-from sanitizer_sweep import examine, holds
 
 import arenalab
 from arenalab.analysis.sanitizer import find_faults
 from arenalab.errors import KernelError, UsageError
 from arenalab.graph.model import TensorSpec
 from arenalab.trace import events
+from flawed import X, alias_hole, chain, residual, stateful, with_offline_plan, with_outputs
+from judges import SHARED, needs_shared, real_lite, run_real
+from micro_judge import Case, judge
+from sanitizer_sweep import examine, holds
 
 both_runtimes = pytest.mark.parametrize("runtime", ["lite", "micro"])
 

@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
-from flawed import X, alias_hole, chain, residual, stateful
-from judges import SHARED, needs_shared
 
 import arenalab
 from arenalab.analysis.recording import record_with
 from arenalab.errors import UsageError
 from arenalab.settings import Settings
 from arenalab.trace import events
+from flawed import X, alias_hole, chain, residual, stateful
+from judges import SHARED, needs_shared
 
 both_runtimes = pytest.mark.parametrize("runtime", ["lite", "micro"])
 

@@ -2,10 +2,10 @@ import itertools
 
 import numpy as np
 import pytest
-from micro_judge import differences
-from operands import assert_node_like_litert, assert_refused, values
 
 from arenalab.builder.graph import Graph
+from micro_judge import differences
+from operands import assert_node_like_litert, assert_refused, values
 
 DIRECTIONS = list(itertools.product([False, True], repeat=2))
 

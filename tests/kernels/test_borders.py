@@ -1,4 +1,5 @@
 import pytest
+
 from operands import NUMBERS, assert_node_like_litert, assert_refused, control, values
 
 CASES = [

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from judges import our_lite, run_ours
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from arenalab.builder.graph import Graph
 from arenalab.kernels.registry import kernel, unregister
+from judges import our_lite, run_ours
 
 
 def blas_threads():

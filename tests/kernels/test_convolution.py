@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from judges import assert_like_litert, assert_same_outputs, our_lite, real_lite, run_ours, run_real
-from layers import assert_values_like_micro, layer, mixes
 
 import arenalab
 from arenalab.builder.graph import Graph
 from arenalab.errors import KernelError
+from judges import assert_like_litert, assert_same_outputs, our_lite, real_lite, run_ours, run_real
+from layers import assert_values_like_micro, layer, mixes
 
 WINDOWS = [
     ((1, 1), {}),

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from operands import NUMBERS, assert_node_like_litert, assert_refused, assert_same_runs, control, values
 
 from arenalab.builder.graph import Graph
+from operands import NUMBERS, assert_node_like_litert, assert_refused, assert_same_runs, control, values
 
 
 @pytest.mark.parametrize("type", [*NUMBERS, "bool", "string"])

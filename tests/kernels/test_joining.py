@@ -1,7 +1,7 @@
 import pytest
-from operands import ARRIVALS, NUMBERS, assert_node_like_litert, assert_refused, assert_same_runs, control, values
 
 from arenalab.builder.graph import Graph
+from operands import ARRIVALS, NUMBERS, assert_node_like_litert, assert_refused, assert_same_runs, control, values
 
 
 @pytest.mark.parametrize("type", [*NUMBERS, "bool", "float16", "uint32"])

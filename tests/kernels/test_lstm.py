@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from judges import assert_like_litert, assert_same_outputs
-from micro_judge import differences
 
 from arenalab.builder.graph import Graph
 from arenalab.errors import KernelError
 from arenalab.graph.model import Quantization, TensorSpec
+from judges import assert_like_litert, assert_same_outputs
+from micro_judge import differences
 
 SEQUENCE = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 BATCH, STEPS, FEATURES = 3, 5, 7

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from judges import assert_close, assert_like_litert, our_lite, real_lite, run_ours, run_real
-from layers import assert_values_like_micro, layer, mixes
 
 import arenalab
 from arenalab.builder.graph import Graph
 from arenalab.errors import KernelError
+from judges import assert_close, assert_like_litert, our_lite, real_lite, run_ours, run_real
+from layers import assert_values_like_micro, layer, mixes
 
 DENSE = [
     ((1, 7), (5, 7), {}),

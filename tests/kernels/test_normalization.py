@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from judges import assert_close, assert_like_litert, our_lite, real_lite, run_ours, run_real
-from micro_judge import differences
-from operands import values
 
 from arenalab.builder.graph import Graph
 from arenalab.errors import KernelError
+from judges import assert_close, assert_like_litert, our_lite, real_lite, run_ours, run_real
+from micro_judge import differences
+from operands import values
 
 ZERO_POINTS = {"int8": (-7, 0), "uint8": (131, 128)}
 

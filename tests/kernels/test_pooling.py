@@ -1,9 +1,9 @@
 import pytest
-from judges import assert_like_litert
-from layers import QUANTIZATION, assert_values_like_micro
 
 from arenalab.builder.graph import Graph
 from arenalab.errors import KernelError
+from judges import assert_like_litert
+from layers import QUANTIZATION, assert_values_like_micro
 
 WINDOWS = [
     {"size": 2, "stride": 2, "padding": "valid"},

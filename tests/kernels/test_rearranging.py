@@ -1,8 +1,8 @@
 import pytest
-from operands import NUMBERS, assert_node_like_litert, assert_refused, control, values
 
 import arenalab
 from arenalab.builder.graph import Graph
+from operands import NUMBERS, assert_node_like_litert, assert_refused, control, values
 
 
 @pytest.mark.parametrize("type", [*NUMBERS, "bool"])

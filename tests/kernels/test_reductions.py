@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+
+from arenalab.builder.graph import Graph
 from judges import assert_close, assert_like_litert, our_lite, real_lite, run_ours, run_real
 from micro_judge import differences
 from operands import ARRIVALS, NUMBERS, assert_refused, assert_same_runs, one_node, values
-
-from arenalab.builder.graph import Graph
 
 CASES = [
     ((2, 3, 4, 5), [1, 2], True),

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from judges import our_lite, run_ours
-from operands import NUMBERS, assert_node_like_litert, assert_refused, assert_same_runs, control, values
 
 from arenalab.analysis.recording import record
 from arenalab.builder.graph import Graph
 from arenalab.graph.model import Kind, TensorId
+from judges import our_lite, run_ours
+from operands import NUMBERS, assert_node_like_litert, assert_refused, assert_same_runs, control, values
 
 
 @pytest.mark.parametrize("type", [*NUMBERS, "bool", "string"])

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+
 from judges import our_lite, run_ours
 from operands import ARRIVALS, assert_node_like_litert, assert_refused, one_node, values
 

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from judges import assert_like_litert, assert_same_outputs
-from micro_judge import differences
-from operands import values
 
 from arenalab.builder.graph import Graph
 from arenalab.errors import KernelError
+from judges import assert_like_litert, assert_same_outputs
+from micro_judge import differences
+from operands import values
 
 FLOAT_FORMS = [("float32", False), ("int8", False), ("int8", True)]  # weights; whether inputs quantize asymmetrically
 

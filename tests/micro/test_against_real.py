@@ -5,14 +5,14 @@ import json
 import numpy as np
 import pytest
 from flatbuffers import flexbuffers
-from judges import SHARED, needs_shared
-from micro_judge import Case, differences, judge, random_runs, run_ours
-from micro_operators import RECIPES, Lone, lone
 
 import arenalab
 from arenalab.graph.model import TensorId, TensorSpec
 from arenalab.micro.offline import METADATA_NAME, encode_offline_plan
 from arenalab.micro.support import TYPES
+from judges import SHARED, needs_shared
+from micro_judge import Case, differences, judge, random_runs, run_ours
+from micro_operators import RECIPES, Lone, lone
 
 LAYERS = (
     lambda g, r, x, y: g.dense(x, int(r.integers(1, 40))),

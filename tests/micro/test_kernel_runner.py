@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from micro_judge import random_runs, run_ours
-from micro_operators import RECIPES, lone
 
 import arenalab
 from arenalab.analysis.sentences import narrate
@@ -10,6 +8,8 @@ from arenalab.graph.elements import decode
 from arenalab.micro.kernel_runner import KernelRunner, Operand
 from arenalab.micro.support import TYPES
 from arenalab.trace.micro_events import TailAllocated
+from micro_judge import random_runs, run_ours
+from micro_operators import RECIPES, lone
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 

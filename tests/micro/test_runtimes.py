@@ -1,7 +1,7 @@
 import pytest
-from judges import SHARED, needs_shared
 
 import arenalab
+from judges import SHARED, needs_shared
 
 
 def assert_adds_up(comparison):
