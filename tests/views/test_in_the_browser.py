@@ -167,6 +167,14 @@ def test_the_upload(page, view, tmp_path):
         expect(view.locator(f".al-{where}")).to_contain_text(words)
 
 
+def test_the_head_stays_in_sight_above_tiny_tensors(exported):
+    g = arenalab.Graph()
+    g.output(g.neg(g.input("x", (1,))))
+    page = exported(g, runtime="micro")
+    page.keyboard.press("End")
+    expect(page.locator(".al-plot .al-high-water")).to_have_text("head 32 B")
+
+
 def test_an_exported_page_keeps_a_hostile_name_as_text(exported):
     g = arenalab.Graph(HOSTILE)
     g.output(g.op(HOSTILE, g.neg(g.input("x", (64,)), name=HOSTILE)))

@@ -25,7 +25,8 @@ export class Viewport {
   /** Through a window, one huge tensor elsewhere should not flatten those in sight. */
   fitHeights(boxes) {
     if (this.byHand) return;
-    const near = boxes.filter((box) => box.tensor != null && box.x1 > this.x0 && box.x0 < this.x1);
+    const counts = (box) => box.tensor != null || (box.key === "high-water" && !this.isPartial); // padding lifts Micro's head
+    const near = boxes.filter((box) => counts(box) && box.x1 > this.x0 && box.x0 < this.x1);
     const highest = near.reduce((most, box) => Math.max(most, box.y1), 1);
     [this.y0, this.y1] = [0, this.top / 2 ** Math.max(0, Math.floor(Math.log2(this.top / highest / 1.05)))];
   }
