@@ -68,6 +68,13 @@ class Plan:
         return sum(arena.high_water + arena.persistent for arena in self.state.arenas.values())
 
     @property
+    def is_lower_bound(self) -> bool:
+        """Whether some tensor is sized only at run time, or some node's temporaries are not known."""
+        tensors = self.state.tensors.values()
+        is_dynamic = any(t.kind is Kind.DYNAMIC and t.owner is None for t in tensors)
+        return is_dynamic or any(event.assumed for _, event in self.trace.events(Prepared))
+
+    @property
     def floor_bytes(self) -> int:
         return self.layout.floor
 
@@ -121,3 +128,12 @@ class Plan:
             "alias_of": None if holder == id else holder.index,
             "temporary_of": tensor.owner,
         }
+
+
+Planned = Plan | Trace | ModelLike
+
+
+def as_plan(planned: Planned, options: dict[str, Any]) -> Plan:
+    if isinstance(planned, Plan):
+        return planned
+    return plan_of(planned) if isinstance(planned, Trace) else plan(planned, **options)

@@ -9,11 +9,11 @@ import plotly.graph_objects as go
 
 from arenalab.analysis.comparison import compare
 from arenalab.analysis.layout import Layout, layout
-from arenalab.analysis.plan import Plan
+from arenalab.analysis.plan import Plan, Planned, as_plan
 from arenalab.analysis.sentences import narrate
 from arenalab.trace.events import Placed
 from arenalab.trace.trace import Trace
-from arenalab.views.figures import Planned, as_plan, bars, levels, name_of, styled
+from arenalab.views.figures import bars, levels, name_of, styled
 from arenalab.wording import size
 
 MOST_FRAMES = 80  # each holds a whole layout, so a larger graph places several tensors a frame

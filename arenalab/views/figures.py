@@ -10,13 +10,12 @@ from plotly.subplots import make_subplots
 from arenalab.analysis.comparison import compare
 from arenalab.analysis.gallery import rank_planners
 from arenalab.analysis.layout import Block, Layout
-from arenalab.analysis.plan import Plan, plan, plan_of
+from arenalab.analysis.plan import Plan, Planned, as_plan
 from arenalab.graph.loading import ModelLike
 from arenalab.trace.trace import Trace
 from arenalab.views.svg import COLOURS, category
 from arenalab.wording import count, printable, size
 
-Planned = Plan | Trace | ModelLike
 INK, RED = "#22262b", "#c0262d"
 SHORT_LABEL = 6  # letters; such labels are never turned to fit
 PATTERNS = {"tensor": "", "shared": ".", "temporary": "/"}
@@ -84,12 +83,6 @@ def comparison(a: Plan | Trace, b: Plan | Trace, names: tuple[str, str] = ("befo
     title = f"{name_of(change.after)}: {count(len(change.moves), 'tensor')} moved or changed size"
     styled(figure, title, change.after.layout, "").update_xaxes(node_axis(change.before.layout), col=1)
     return figure.update_yaxes(title="offset (bytes)", col=1)
-
-
-def as_plan(planned: Planned, options: dict[str, Any]) -> Plan:
-    if isinstance(planned, Plan):
-        return planned
-    return plan_of(planned) if isinstance(planned, Trace) else plan(planned, **options)
 
 
 def name_of(found: Plan) -> str:

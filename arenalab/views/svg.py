@@ -5,7 +5,7 @@ from typing import Any
 
 from arenalab.analysis.exports import Destination
 from arenalab.analysis.layout import Block
-from arenalab.analysis.plan import Plan
+from arenalab.analysis.plan import Planned, as_plan
 from arenalab.files import write_atomically
 from arenalab.wording import printable, size
 
@@ -22,8 +22,9 @@ def category(block: Block) -> str:
     return "temporary" if block.is_temporary else "shared" if block.aliases else "tensor"
 
 
-def to_svg(plan: Plan, path: Destination = None) -> str:
+def to_svg(planned: Planned, path: Destination = None, **options: Any) -> str:
     """The picture's text, also written to `path` if one is given."""
+    plan = as_plan(planned, options)
     layout = plan.layout
     column = (WIDTH - LEFT - RIGHT) / len(layout.columns)
     byte = (HEIGHT - TOP - BOTTOM) / max(layout.high_water, layout.floor, 1)
