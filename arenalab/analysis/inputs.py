@@ -9,9 +9,19 @@ from arenalab.errors import UsageError
 from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import Model
 from arenalab.kernels.tensor import Tensor
+from arenalab.wording import count
 
 # An array for the only input, a tuple with one for each, a dictionary by tensor, or a list of those by invocation.
 Inputs = np.ndarray | tuple[Any, ...] | Mapping[Any, Any] | list[Any] | None
+
+
+def by_invocation(given: Inputs, invocations: int) -> list[Any]:
+    """What each invocation is fed. A list of plain numbers, however nested, is one array."""
+    if not hasattr(invocations, "__index__") or invocations < 0:
+        raise UsageError(f"invocations is a whole number, 0 or more, not {invocations!r}.")
+    if isinstance(given, list) and not (given and all(type(item) in (list, int, float) for item in given)):
+        return list(given)
+    return [given] * invocations
 
 
 def arrays_for(model: Model, tensors: Sequence[Tensor], given: Inputs, seed: int) -> list[np.ndarray]:
@@ -22,7 +32,10 @@ def arrays_for(model: Model, tensors: Sequence[Tensor], given: Inputs, seed: int
     elif given is not None:
         arrays = given if isinstance(given, tuple) else (given,)
         if len(arrays) != len(tensors):
-            raise UsageError(f"The model has {len(tensors)} inputs, not {len(arrays)}. Give a dictionary by name.")
+            raise UsageError(
+                f"The model has {count(len(tensors), 'input')}, not {len(arrays)}. Give a tuple with an array for "
+                "each, or a dictionary by name. A list of arrays is read as one for each invocation."
+            )
         by_id = {tensor.id: values for tensor, values in zip(tensors, arrays, strict=True)}
     for id in by_id.keys() - {tensor.id for tensor in tensors}:
         raise UsageError(f"Tensor {id.index} is not an input. The inputs are {[tensor.name for tensor in tensors]}.")
@@ -45,7 +58,10 @@ def sample(tensor: Tensor, random: "np.random.Generator") -> np.ndarray:  # quot
 
 
 def _converted(tensor: Tensor, values: Any) -> np.ndarray:
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise UsageError(f"The rows given for input {tensor.label} differ in length. Give an array.") from None
     if tensor.dtype == object:
         return np.char.encode(array).astype(object) if array.dtype.kind == "U" else array.astype(object)
     if array.dtype == tensor.dtype:

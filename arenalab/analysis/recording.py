@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from arenalab.analysis.inputs import Inputs, arrays_for
+from arenalab.analysis.inputs import Inputs, arrays_for, by_invocation
 from arenalab.errors import KernelError, LimitError, UnsupportedError, UsageError
 from arenalab.graph.bulk import in_bulk
 from arenalab.graph.loading import ModelLike, load
@@ -37,7 +37,7 @@ def record_with(
     """Without `compute`, no memory is committed and the nodes are walked past, not run."""
     if settings.order is not None:
         model = reordered(model, settings.order)
-    runs = list(inputs) if isinstance(inputs, list) else [inputs] * invocations
+    runs = by_invocation(inputs, invocations)
     if settings.runtime == "micro":
         from arenalab.analysis.micro_recording import record_micro  # so that LiteRT's plans do not wait for Micro
 
