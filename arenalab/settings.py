@@ -1,6 +1,6 @@
 """Everything that can be chosen about a plan or a run. `plan`, `step`, `check` and the rest take these by keyword."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from typing import Any
@@ -14,6 +14,8 @@ from arenalab.wording import listing
 
 # Takes a subgraph; returns (first node, last node) by tensor index, with None as the last of one that never dies.
 Lifetimes = Callable[[SubgraphSpec], Mapping[int, tuple[int, int | None]]]
+
+MICRO_ONLY = {"arena_size": None, "pointer_bits": 64, "scratch": None}  # with the values that ask for nothing
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,19 @@ class Settings:
             _choose("planner", self.planner, tuple(PLANNERS))
         for name in ("num_threads", "alignment", "arena_size"):
             value = getattr(self, name)
-            if value is not None and not (hasattr(value, "__index__") and value >= 1):
+            is_unset = value is None and name != "num_threads"
+            if not is_unset and not (hasattr(value, "__index__") and value >= 1):
                 raise UsageError(f"{name} is a whole number of at least 1, not {value!r}.")
         for name in ("resize", "offsets", "scratch"):
             if not isinstance(getattr(self, name) or {}, Mapping):
                 raise UsageError(f"{name} is a dictionary, such as {name}={{0: ...}}, not {getattr(self, name)!r}.")
+        if self.lifetimes is not None and not callable(self.lifetimes):
+            raise UsageError(f"lifetimes is a function of a subgraph, not {self.lifetimes!r}.")
+        if self.order is not None and not isinstance(self.order, Iterable):
+            raise UsageError(f"order is a list of the nodes' numbers, such as [0, 2, 1], not {self.order!r}.")
+        given = listing(name for name, default in MICRO_ONLY.items() if (getattr(self, name) or default) != default)
+        if given and self.runtime == "lite":
+            raise UsageError(f'Only Micro takes {given}. Add runtime="micro" (on the command line, --runtime micro).')
         if isinstance(self.keep, str) or not isinstance(self.keep, Sequence):
             object.__setattr__(self, "keep", (self.keep,))
 

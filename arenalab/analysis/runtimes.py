@@ -17,6 +17,7 @@ from arenalab.graph.model import Kind
 from arenalab.lite import arena
 from arenalab.micro import allocator
 from arenalab.packing.problem import Buffer, aligned_floor, floor, round_up
+from arenalab.settings import MICRO_ONLY
 
 FORMAT_VERSION = 1  # of `to_dict`
 
@@ -94,10 +95,11 @@ class RuntimeComparison:
 
 
 def compare_runtimes(model: ModelLike, **options: Any) -> RuntimeComparison:
-    """LiteRT beside Micro, with the difference itemized. The options are those of `Settings`, and apply to both."""
+    """LiteRT beside Micro, with the difference itemized. Each gets those options of `Settings` that it takes."""
     model = load(model)
     micro = plan(model, **options | {"runtime": "micro"})
     assert isinstance(micro, MicroPlan)
+    options = {name: value for name, value in options.items() if name not in MICRO_ONLY}
     lite = plan(model, **options | {"runtime": "lite"})
     unshared = plan(model, **options | {"runtime": "lite", "sharing": "none"})
     on_lite = _lite_items(lite, unshared)

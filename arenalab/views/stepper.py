@@ -13,14 +13,14 @@ from arenalab.analysis.exports import Destination
 from arenalab.analysis.inputs import Inputs
 from arenalab.analysis.plan import Plan, plan_of
 from arenalab.analysis.recording import record_with
-from arenalab.analysis.sanitizer import trace_of
+from arenalab.analysis.sanitizer import Report, find_faults, trace_of
 from arenalab.analysis.sentences import sentence_at
 from arenalab.analysis.why import Why
-from arenalab.errors import ArenalabError, UsageError
+from arenalab.errors import ArenalabError, KernelError, UsageError
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike
 from arenalab.graph.model import TensorId
-from arenalab.settings import Settings
+from arenalab.settings import MICRO_ONLY, Settings
 from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
 from arenalab.views.assets import script, style
@@ -30,6 +30,8 @@ from arenalab.views.page import to_html
 from arenalab.views.positions import Position, find_step, same_moment
 from arenalab.views.svg import to_svg
 from arenalab.wording import count, size
+
+OF_ONE_RUNTIME = ("resize", "offsets", *MICRO_ONLY)  # not carried over to the other
 
 
 def step(
@@ -98,6 +100,9 @@ class Stepper(widgets.VBox):
 
     @property
     def plan(self) -> Plan:
+        """Like `arenalab.plan`, this raises if the model failed before it had one."""
+        if self.trace.stopped and not Report(self.trace).has_plan:
+            raise KernelError(self.trace.stopped.reason)
         return plan_of(self.trace)
 
     def go_to(self, position: Position) -> None:
@@ -138,8 +143,9 @@ class Stepper(widgets.VBox):
             raise UsageError("This stepper shows a finished trace. Give step() the model to try what-ifs.")
         run = self._run | {name: options.pop(name) for name in self._run.keys() & options}
         settings = self.trace.settings
-        if options.get("runtime", settings.runtime) != settings.runtime:
-            settings = settings.but(resize=None, arena_size=None, offsets={})  # these belong to the other runtime
+        if (runtime := options.get("runtime", settings.runtime)) != settings.runtime:
+            first = self._baselines[runtime].settings if runtime in self._baselines else Settings()
+            options = {name: getattr(first, name) for name in OF_ONE_RUNTIME} | options
         trace = record_with(self._model, settings.but(**options), **run)
         self._run = run
         failed = trace.stopped and trace.stopped.failed
@@ -174,7 +180,7 @@ class Stepper(widgets.VBox):
         super().close()
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
-        still = {"image/svg+xml": to_svg(self.plan), "text/plain": repr(self)}
+        still = {"image/svg+xml": to_svg(self.trace), "text/plain": repr(self)}
         return super()._repr_mimebundle_(**kwargs) | still
 
     def __repr__(self) -> str:
@@ -223,10 +229,13 @@ class Stepper(widgets.VBox):
         grew = f"stays at {size(after)}" if before == after else f"goes from {size(before)} to {size(after)}"
         text = f"The {'head' if trace.timeline else 'arena'} {grew}; {count(len(change.moves), 'tensor')} changed."
         outcome = {True: "The outputs hold.", False: "The outputs break.", None: ""}[change.outputs_hold]
+        is_luck = bool(change.outputs_hold and self._diagnosis and find_faults(trace))
+        if is_luck:
+            outcome = "The outputs hold in this run, but the plan has a fault, so on the real runtime they may not."
         ghosts = [(move.tensor_after, move.offset_before, move.bytes_before) for move in change.moves]
         return {
             "text": f"{text} {outcome}",
-            "bad": change.outputs_hold is False,
+            "bad": change.outputs_hold is False or is_luck,
             "was": [g for g in ghosts if None not in g],
         }
 
@@ -250,8 +259,9 @@ class Stepper(widgets.VBox):
         """An exception raised by a click would go unseen to the log, so it is shown here."""
         try:
             action()
-        except (ArenalabError, KeyboardInterrupt) as error:
-            self.view.notice = {"text": str(error) or "Interrupted.", "bad": True}
+        except (Exception, KeyboardInterrupt) as error:  # a learner's planner or rule may raise anything
+            text = str(error) if isinstance(error, ArenalabError) else f"Stopped by {error!r}."
+            self.view.notice = {"text": "Interrupted." if isinstance(error, KeyboardInterrupt) else text, "bad": True}
             if self.controls:
                 self.controls.show(self.trace)
 
