@@ -9,7 +9,11 @@ from arenalab.errors import UsageError
 
 def write_atomically(path: str | os.PathLike[str], content: bytes | str) -> Path:
     """Replace `path` with `content` in one step, or leave it as it was."""
-    target = Path(path)
+    if not isinstance(path, str | os.PathLike):
+        raise UsageError(f"The output is a path, not {type(path).__name__}.")
+    target = Path(os.path.expanduser(path))
+    if os.path.isdir(target):
+        raise UsageError(f"Cannot write {target}: it is a folder. Add a file's name.")
     draft = target.parent / f".{uuid4().hex}.draft"
     try:
         try:

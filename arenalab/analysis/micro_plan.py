@@ -56,7 +56,7 @@ class MicroPlan(Plan):
     @property
     def setup_decides(self) -> bool:
         """Whether the size is set by memory that is needed only while allocating, and not by head and tail."""
-        return self.decided_by not in ("planned buffers", "input records", "output records")
+        return self.decided_by not in ("", "planned buffers", "input records", "output records")
 
     @cached_property
     def tail(self) -> tuple[TailItem, ...]:

@@ -14,7 +14,7 @@ from arenalab.micro.allocator import ALIGNMENT as MICRO_ALIGNMENT
 from arenalab.micro.offline import METADATA_NAME
 from arenalab.packing.problem import Buffer, aligned_floor, floor, round_up
 from arenalab.trace.events import Placed, VariableAssigned
-from arenalab.trace.micro_events import ArenaCreated
+from arenalab.trace.micro_events import ArenaCreated, Warned
 from arenalab.wording import count, listing, size
 
 
@@ -34,7 +34,10 @@ class ArenaQuestions:
         if self.on_micro:
             created = next(event for _, event in self.trace.events(ArenaCreated))
             parts = f": the head takes {size(main.high_water)} and the tail {size(main.tail)}"
-            text = f"The smallest arena that works is {size(created.smallest)}{parts}."
+            rest = created.smallest - main.high_water - main.tail
+            setup = f", and allocating needs {size(rest)} more" if rest >= MICRO_ALIGNMENT else ""  # less is padding
+            at_least = "at least " if any(event.uncounted for _, event in self.trace.events(Warned)) else ""
+            text = f"The smallest arena that works is {at_least}{size(created.smallest)}{parts}{setup}."
         else:
             more = {"in the persistent arena": main.persistent, "in other subgraphs' arenas": others}
             plus = listing(f"{size(bytes)} {where}" for where, bytes in more.items() if bytes)

@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,8 @@ def plan(arguments: Namespace) -> bool:
     if budget is not None:
         verdict = f"over it by {size(needed - budget)}" if over else f"within it, with {size(budget - needed)} to spare"
         aside = sys.stderr if arguments.json or arguments.csv else sys.stdout
-        print(f"\nThe budget is {size(budget)}. At {size(needed)}, the arena is {verdict}.", file=aside)
+        doubt = " That size is a lower bound, so it may still not fit." if found.is_lower_bound and not over else ""
+        print(f"\nThe budget is {size(budget)}. At {size(needed)}, the arena is {verdict}.{doubt}", file=aside)
     return over
 
 
@@ -50,12 +52,13 @@ def check(arguments: Namespace) -> bool:
 
 def export(arguments: Namespace) -> bool:
     """Write the stepper as one page that works offline."""
-    model, output = _model(arguments), Path(arguments.output)
-    if output.exists() and Path(arguments.model).exists() and output.samefile(arguments.model):
+    model, output = _model(arguments), Path(expanduser(arguments.output))
+    source = Path(expanduser(arguments.model))
+    if output.exists() and source.exists() and output.samefile(source):
         raise UsageError(f"{output} is the model itself. Choose another file for the output.")
     options, suffix = _options(arguments, model), output.suffix.lower()
     if suffix == ".svg":
-        arenalab.to_svg(arenalab.plan(model, **options), output)
+        arenalab.to_svg(model, output, **options)
     elif suffix in (".json", ".csv"):
         found = arenalab.plan(model, **options)
         (found.to_json if suffix == ".json" else found.to_csv)(output)
