@@ -41,7 +41,7 @@ def peak_section(plan: Plan) -> str:
         shape = f"{wording.shape(tensor.shape)} {tensor.type}"
         rows.append((f"{block.bytes:,}", f"{block.offset:,}", block.label, shape, remark))
     where = "before the first node" if node is None else f"at {plan.trace.node_label(subgraph, node)}"
-    more = [f"  and {len(alive) - BLOCKS_SHOWN:,} smaller ones"] if len(alive) > BLOCKS_SHOWN else []
+    more = [f"  and {count(len(alive) - BLOCKS_SHOWN, 'smaller one')}"] if len(alive) > BLOCKS_SHOWN else []
     return "\n".join([f"The peak is {where}, where {size(layout.floor)} are alive:", table(rows, numeric=2), *more])
 
 
@@ -73,9 +73,10 @@ def notes(plan: Plan) -> list[str]:
     last = len(trace.model.main.nodes) - 1
     for step in steps:
         if isinstance(step.event, PreparePaused) and step.subgraph == 0 and step.event.node < last:
+            later = last - step.event.node
+            rest = f"{count(later, 'node')} after node {step.event.node} {'is' if later == 1 else 'are'}"
             found.append(
-                f"{trace.labels[step.event.tensor]} is sized at run time, so "
-                f"the {count(last - step.event.node, 'node')} after node {step.event.node} are planned during Invoke."
+                f"{trace.labels[step.event.tensor]} is sized at run time, so the {rest} planned during Invoke."
             )
     if plan.arena_bytes > limits.committed_bytes:
         found.append(

@@ -84,7 +84,10 @@ def sentence(event: e.Event, c: Context) -> str:
 def _(event: e.Started, c: Context) -> str:
     what = f"Subgraph {c.step.subgraph} is allocated" if c.step.subgraph else "AllocateTensors begins"
     again = f", forgetting {count(len(event.cleared), 'offset')}" if event.cleared else ""
-    return f"{what}{again}. First, each of its {count(event.nodes, 'node')} works out the size of its output."
+    if not event.nodes:
+        return f"{what}{again}. There are no nodes to prepare."
+    who = "its only node" if event.nodes == 1 else f"each of its {event.nodes:,} nodes"
+    return f"{what}{again}. First, {who} works out the size of its output."
 
 
 @sentence.register
@@ -250,6 +253,8 @@ def _(event: e.TemporaryBorn, c: Context) -> str:
 
 @sentence.register
 def _(event: e.Ordered, c: Context) -> str:
+    if len(event.queue) < 2:
+        return f"Only {c.names(event.queue)} needs a place." if event.queue else "No tensor needs a place."
     rule = "largest first" if c.on_micro else "those that live throughout, then the largest"
     rule = f"as {event.planner} orders them" if event.planner else rule
     return f"{count(len(event.queue), 'tensor')} line up for a place, {rule}: {c.names(event.queue)}."

@@ -11,6 +11,7 @@ from arenalab.kernels.registry import kernel
 from arenalab.kernels.requantizing import round_wide
 from arenalab.kernels.tensor import Tensor
 from arenalab.kernels.windows import Window, require_rank
+from arenalab.wording import count
 
 INT32_MAX = 2**31 - 1
 BAND_BYTES = 2**23  # windows overlap, so a large image's are copied out a band at a time
@@ -22,7 +23,9 @@ def conv_2d(op: Op) -> Invoke:
     require_rank(op, 4, 0, 1)
     layer = convolution_layer(op, op.input(0), op.optional(2), channel_axis=0)
     x, (channels, *size, depth) = layer.x, layer.weights.shape
-    require(depth and x.shape[3] % depth == 0, f"its input has {x.shape[3]} channels but its filter takes {depth}")
+    require(
+        depth and x.shape[3] % depth == 0, f"its input has {count(x.shape[3], 'channel')} but its filter takes {depth}"
+    )
     groups = x.shape[3] // depth
     require(groups and channels % groups == 0, f"its {channels} filters do not divide into {groups} groups")
     if x.type in ("int8", "int16") and not op.on_micro:
@@ -86,7 +89,7 @@ def conv_3d(op: Op) -> Invoke:
     require_rank(op, 5, 0, 1)
     layer = Layer(op, op.input(0), op.input(1), op.optional(2), channel_axis=4)
     x, (*size, depth, channels) = layer.x, layer.weights.shape
-    require(x.shape[4] == depth, f"its input has {x.shape[4]} channels but its filter takes {depth}")
+    require(x.shape[4] == depth, f"its input has {count(x.shape[4], 'channel')} but its filter takes {depth}")
     window = _window(layer, size)
     patch = prod(size) * depth
     im2col = _im2col(op, patch, x.type) if op.optimized and not window.is_pointwise else None

@@ -13,6 +13,7 @@ from arenalab.kernels.registry import kernel
 from arenalab.kernels.requantizing import round_wide
 from arenalab.kernels.tensor import Tensor
 from arenalab.kernels.windows import Window, require_rank
+from arenalab.wording import count
 
 HeapTemporaries = dict[Tensor, Shape | None]  # dynamic ones and their shapes; None stands for the output's
 
@@ -64,7 +65,7 @@ def _col2im_shape(layer: Layer) -> Shape:
 def _spreading(layer: Layer, size: Shape, depth: int, on_heap: HeapTemporaries, is_shape_known: bool) -> Invoke:
     """The layer's filters are arranged as (*size, input channels, output channels). Input 0 is the output's shape."""
     op, x, shape = layer.op, layer.x, layer.op.input(0)
-    require(x.shape[-1] == depth, f"its input has {x.shape[-1]} channels but its filter takes {depth}")
+    require(x.shape[-1] == depth, f"its input has {count(x.shape[-1], 'channel')} but its filter takes {depth}")
     require(shape.type == "int32" and shape.shape == (x.rank,), f"its output's shape must be {x.rank} int32 values")
 
     def products(values: np.ndarray, filters: np.ndarray) -> np.ndarray:

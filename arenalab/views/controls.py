@@ -12,6 +12,7 @@ from arenalab.settings import Settings
 from arenalab.sizes import parse_shape
 from arenalab.trace.micro_events import ArenaCreated
 from arenalab.trace.trace import Trace
+from arenalab.wording import count
 
 ITS_OWN, YOURS = "its own", "your function"
 Attempt = Callable[[Callable[[], object]], None]  # runs an action, and shows any refusal in the stepper
@@ -93,7 +94,8 @@ class Controls(widgets.VBox):
         if not text.strip():
             return None
         if len(shapes) != len(model.main.inputs):
-            raise UsageError(f"Give {len(model.main.inputs)} shapes, such as 1×96×96×3, with semicolons between them.")
+            wanted = count(len(model.main.inputs), "shape")
+            raise UsageError(f"Give {wanted}, such as 1×96×96×3: one for each input, with semicolons between.")
         return dict(zip(model.main.inputs, shapes, strict=True))
 
     def _uploaded(self, change: Any) -> None:
