@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from arenalab.analysis.endings import ending_recorded
 from arenalab.analysis.inputs import arrays_for
-from arenalab.errors import KernelError, LimitError, UnsupportedError, UsageError
+from arenalab.errors import LimitError, UnsupportedError, UsageError
 from arenalab.graph.model import Kind, Model
 from arenalab.micro.runtime import MicroRuntime, Rehearsal, rehearse
 from arenalab.settings import Settings
-from arenalab.trace.events import Stopped
-from arenalab.trace.recorder import Recorder, TraceFull, raising_line
+from arenalab.trace.recorder import Recorder
 from arenalab.trace.trace import Trace
 
 
@@ -29,22 +29,13 @@ def _record(
     recorder = Recorder(ends_run=True)
     runtime = MicroRuntime(model, settings, rehearsal, recorder, backed)
     allocated = None
-    try:
+    with ending_recorded(recorder, why_not_run):
         runtime.allocate_tensors()
         allocated = len(recorder.steps) - 1
         for number, given in enumerate(runs):
             if backed:
                 _feed(runtime, given, seed=number)
             runtime.main.invoke()
-        if why_not_run:
-            runtime.record(Stopped(f"No values were computed. {why_not_run}", failed=False))
-    except TraceFull:
-        pass
-    except KernelError as error:
-        if isinstance(error, UnsupportedError):
-            raise
-        recorder.on = True
-        runtime.record(Stopped(str(error), failed=True), raising_line(error))
     steps = tuple(recorder.steps)
     return Trace(model, settings, steps, len(steps) - 1 if allocated is None else allocated, rehearsal.timeline)
 

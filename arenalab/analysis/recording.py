@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from arenalab.analysis.endings import ending_recorded
 from arenalab.analysis.inputs import Inputs, arrays_for, by_invocation
-from arenalab.errors import KernelError, LimitError, UnsupportedError, UsageError
+from arenalab.errors import LimitError, UnsupportedError, UsageError
 from arenalab.graph.bulk import in_bulk
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike, find_tensor
@@ -17,7 +18,7 @@ from arenalab.lite.runtime import LiteRuntime
 from arenalab.lite.subgraph import Subgraph, first_unknown, ids
 from arenalab.settings import Settings
 from arenalab.trace.events import Calling, InvokeFinished, InvokeStarted, Stopped
-from arenalab.trace.recorder import Recorder, TraceFull, raising_line
+from arenalab.trace.recorder import Recorder
 from arenalab.trace.trace import Trace
 
 
@@ -54,7 +55,7 @@ def _record_lite(model: Model, settings: Settings, runs: list[Any], backed: bool
     recorder = Recorder(ends_run=True)
     main = LiteRuntime(model, settings, recorder, backed).main
     allocated = None
-    try:
+    with ending_recorded(recorder, why_not_run):
         _resize(model, main, settings.resize or {})
         main.allocate_tensors()
         allocated = len(recorder.steps) - 1
@@ -64,15 +65,6 @@ def _record_lite(model: Model, settings: Settings, runs: list[Any], backed: bool
                 main.invoke()
             elif not _walk(main):
                 break
-        if why_not_run:
-            main.record(Stopped(f"No values were computed. {why_not_run}", failed=False))
-    except TraceFull:
-        pass
-    except KernelError as error:
-        if isinstance(error, UnsupportedError):
-            raise
-        recorder.on = True
-        main.record(Stopped(str(error), failed=True), raising_line(error))
     return Trace(model, settings, tuple(recorder.steps), len(recorder.steps) - 1 if allocated is None else allocated)
 
 
