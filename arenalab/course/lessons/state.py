@@ -81,6 +81,8 @@ def judge_halve(yours: Guarded) -> Verdict:
         trace = run(case[0])
         if (failure := harm(trace)) is not None:
             return failure
+        if trace.stopped:
+            return wrong(f"For x = {case[0]:g}, your loop never ends. Does its body change what its condition tests?")
         if how := mismatch(results(trace)[0], np.array([case[1]])):
             end = max(step for step, _ in trace.events(InvokeFinished))
             return wrong(f"For x = {case[0]:g}, your result {how}.", trace, end)
