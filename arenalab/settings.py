@@ -58,12 +58,16 @@ class Settings:
                 raise UsageError(f"{name} is a dictionary, such as {name}={{0: ...}}, not {getattr(self, name)!r}.")
         if self.lifetimes is not None and not callable(self.lifetimes):
             raise UsageError(f"lifetimes is a function of a subgraph, not {self.lifetimes!r}.")
-        if self.order is not None and not isinstance(self.order, Iterable):
+        if isinstance(self.order, Iterable):
+            object.__setattr__(self, "order", tuple(self.order))  # an iterator could be read only once
+        elif self.order is not None:
             raise UsageError(f"order is a list of the nodes' numbers, such as [0, 2, 1], not {self.order!r}.")
         given = listing(name for name, default in MICRO_ONLY.items() if (getattr(self, name) or default) != default)
         if given and self.runtime == "lite":
             raise UsageError(f'Only Micro takes {given}. Add runtime="micro" (on the command line, --runtime micro).')
-        if isinstance(self.keep, str) or not isinstance(self.keep, Sequence):
+        if isinstance(self.keep, set):
+            object.__setattr__(self, "keep", tuple(self.keep))
+        elif isinstance(self.keep, str) or not isinstance(self.keep, Sequence):
             object.__setattr__(self, "keep", (self.keep,))
 
     def but(self, **changes: Any) -> "Settings":

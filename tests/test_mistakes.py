@@ -42,6 +42,16 @@ def test_comparing_runtimes_gives_micros_options_to_micro_alone():
     assert f"{needed:,}" in repr(arenalab.compare_runtimes(TOUR, pointer_bits=32))
 
 
+@pytest.mark.parametrize("options", [{"order": iter(range(8))}, {"order": np.arange(8)}, {"keep": {"x", "y"}}])
+def test_an_iterator_an_array_or_a_set_serves_for_a_list(options):
+    assert arenalab.step(TOUR, **options).plan.arena_bytes == arenalab.plan(TOUR).arena_bytes
+
+
+def test_a_constant_with_its_name_first_is_refused():
+    with pytest.raises(UsageError, match="no element type"):
+        arenalab.Graph().constant("c", np.ones(3))
+
+
 def test_each_runtime_keeps_its_own_options_across_a_switch():
     stepper = arenalab.step(TOUR, runtime="micro", pointer_bits=32, scratch={0: 64})
     before = stepper.plan.needed_bytes

@@ -36,7 +36,7 @@ def quantized(scale: Scale = None, zero_point: int | Sequence[int] = 0, axis: in
 
 
 def constant_spec(name: str, values: ArrayLike, type: str | None, quantization: Quantization | None) -> TensorSpec:
-    if type is not None and type not in DTYPES:
+    if type is not None and not (isinstance(type, str) and type in DTYPES):
         raise UsageError(f"There is no element type {type!r}. Choose one of {', '.join(DTYPES)}.")
     try:
         array = np.asarray(values)
