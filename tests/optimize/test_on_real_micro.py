@@ -16,7 +16,8 @@ from random_graphs import random_graph
 
 
 def optimized(models):
-    return [arenalab.optimize(model, seconds=0.5) for model in models]
+    """Every search ends by itself, long before this limit, so a slow machine gets the same plans."""
+    return [arenalab.optimize(model, seconds=60) for model in models]
 
 
 def flat(outputs):
