@@ -28,6 +28,8 @@ def listing(items: Iterable[str], most: int = 4) -> str:
 
 def printable(name: str) -> str:
     """A name from a model, with anything that a terminal would act on spelled out."""
+    if name.isprintable():
+        return name
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in name)
 
 

@@ -9,6 +9,7 @@ from arenalab.analysis.breakpoints import facts
 from arenalab.analysis.decisions import Answer
 from arenalab.analysis.sentences import narrate
 from arenalab.analysis.why import Why
+from arenalab.graph.bulk import in_bulk
 from arenalab.graph.model import OPTIONAL, Kind, TensorId
 from arenalab.trace import events as e
 from arenalab.trace.micro_events import RequestFailed, TailAllocated, TempAllocated
@@ -26,12 +27,13 @@ MICRO_PHASES = {e.Phase.PLACING: "CommitPlan"}
 PACKAGE = Path(__file__).parents[1]
 
 
+@in_bulk()
 def drawing(trace: Trace, diagnosis: bool = True) -> str:
     """Without `diagnosis`, nothing in it gives away a fault."""
     data = _Drawing(trace).data()
     if not diagnosis:
         data |= {"diagnosis": [], "faults": [], "tensors": [tensor | {"answers": []} for tensor in data["tensors"]]}
-    return json.dumps(data, separators=(",", ":"), allow_nan=False)
+    return json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
 def phase_name(trace: Trace, phase: e.Phase) -> str:

@@ -17,6 +17,7 @@ from arenalab.analysis.sanitizer import Report, find_faults, trace_of
 from arenalab.analysis.sentences import sentence_at
 from arenalab.analysis.why import Why
 from arenalab.errors import ArenalabError, KernelError, UsageError
+from arenalab.graph.bulk import in_bulk
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike
 from arenalab.graph.model import TensorId
@@ -34,6 +35,7 @@ from arenalab.wording import count, size
 OF_ONE_RUNTIME = ("resize", "offsets", *MICRO_ONLY)  # not carried over to the other
 
 
+@in_bulk()
 def step(
     model: ModelLike | Trace,
     inputs: Inputs = None,

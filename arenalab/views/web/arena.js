@@ -1,7 +1,7 @@
 // The middle pane: it draws a scene's boxes, and lets the reader zoom, pan and drag a tensor.
 
 import { nodeTicks, offsetTicks, overview, rowLabels, rowName, tailItems } from "./axes.js";
-import { button, clamp, fill, grouped, h, pane, percent } from "./dom.js";
+import { button, bytesText, clamp, fill, grouped, h, pane, percent } from "./dom.js";
 import { sceneOf } from "./scenes.js";
 import { holderOf } from "./state.js";
 import { Viewport } from "./viewport.js";
@@ -67,7 +67,7 @@ export function arenaPane(app) {
     cursor.hidden = column == null;
     cursor.style.cssText = `left:${percent(view.x(column))};width:${percent(view.x(view.x0 + 1))}`;
     fill(left, scene.inRows ? rowLabels(view, scene.boxes, rowName) : offsetTicks(view));
-    fill(right, scene.tail ? tailItems(scene.tail, state.step.request) : rowLabels(view, scene.boxes, (row) => row.size));
+    fill(right, scene.tail ? tailItems(scene.tail, state.step.request) : rowLabels(view, scene.boxes, ({ bytes }) => (bytes === null ? "?" : bytesText(bytes))));
     fill(below, scene.timeless ? [] : nodeTicks(app, view, size.width));
     fill(map, view.isPartial ? overview(state, view) : []);
     app.link();

@@ -43,7 +43,8 @@ export function pane(name, title, ...children) {
 }
 
 const GROUPED = new Intl.NumberFormat("en-US");
-export const grouped = (number) => GROUPED.format(number);
+const written = new Map(); // a large graph has the same few sizes thousands of times
+export const grouped = (number) => written.get(number) ?? written.set(number, GROUPED.format(number)).get(number);
 export const bytesText = (count) => `${grouped(count)} B`;
 export const shapeText = (shape) => shape.join("×") || "scalar";
 export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));

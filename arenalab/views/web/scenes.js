@@ -14,9 +14,9 @@ export function sceneOf(app) {
   return state.arena.placing ? offsets(app) : lives(app);
 }
 
-function tensorBox(state, tensor, extent) {
+function tensorBox(state, tensor, { x0, x1, y0, y1 }) {
   const number = tensor.about.number;
-  return { key: `tensor ${number}`, tensor: number, look: lookOf(state, tensor), ...extent };
+  return { key: `tensor ${number}`, tensor: number, look: lookOf(state, tensor), x0, x1, y0, y1 };
 }
 
 // Before there are offsets: a row for each tensor, with a dot for each read that it still waits for.
@@ -36,9 +36,9 @@ function lives({ data, state }) {
     const bar = tensorBox(state, tensor, { x0: first, x1: Math.min(last + 1, columns.length), y0, y1 });
     bar.look += tensor.first === null ? " al-unborn" : holder.last === NEVER ? " al-open" : "";
     bar.look += step.tensors.includes(bar.tensor) ? " al-subject" : "";
-    const size = tensor.kind === "dynamic" || !(tensor.sized || data.micro) ? "?" : bytesText(tensor.bytes);
-    bar.row = { label: tensor.about.label, note: rowNote(state, tensor), size };
-    return [bar, ...reads(state, tensor, walked, { y0, y1 })];
+    const bytes = tensor.kind === "dynamic" || !(tensor.sized || data.micro) ? null : tensor.bytes;
+    bar.row = { label: tensor.about.label, note: rowNote(state, tensor), bytes };
+    return [bar, ...reads(state, tensor, walked, y0, y1)];
   });
   const longestName = rows.reduce((most, { about }) => Math.max(most, about.label.length), 10);
   const title = "Lives: a row for each tensor, over nodes";
@@ -50,13 +50,13 @@ function rowNote(state, tensor) {
   return holder !== tensor ? `= ${holder.about.label}` : tensor.refs;
 }
 
-function reads({ step }, tensor, walked, extent) {
+function reads({ step }, tensor, walked, y0, y1) {
   const counted = step.phase === "COUNTING" ? (step.column ?? -1) : step.phase === "PREPARE" ? -1 : NEVER;
-  return [...new Set(tensor.about.readers)]
+  return tensor.about.readers
     .filter((column) => column >= 0 && column <= counted)
     .map((column) => {
       const look = column <= walked ? "al-read al-done" : "al-read";
-      return { key: `read ${tensor.about.number} ${column}`, look, x0: column, x1: column + 1, ...extent };
+      return { key: `read ${tensor.about.number} ${column}`, look, x0: column, x1: column + 1, y0, y1 };
     });
 }
 
@@ -77,7 +77,7 @@ function offsets(app) {
     const isSubject = subject && tensor === holderOf(state, subject);
     if (tensor.offset === null && !(isSubject && weighing)) {
       const y0 = top - height * 0.024 * (1.2 + (Math.max(tensor.first, 0) % 3));
-      return { ...box, look: `${box.look} al-waiting`, y0, y1: y0 + height * 0.016 };
+      return Object.assign(box, { look: `${box.look} al-waiting`, y0, y1: y0 + height * 0.016 });
     }
     const y0 = tensor.offset ?? step.gap?.offset ?? top - tensor.bytes;
     const asleep = step.phase === "INVOKE" && step.column != null && (step.column < box.x0 || step.column >= box.x1);
@@ -88,7 +88,7 @@ function offsets(app) {
     box.badge = [read.has(tensor) && "read", written.has(tensor) && "write"].filter(Boolean).join(" + ");
     box.label = [tensor, ...(state.aliases.get(tensor) ?? [])].map(({ about }) => about.label).join(" = ");
     box.movable = tensor.offset !== null && tensor.owner === null;
-    return { ...box, detail: bytesText(tensor.bytes), y0, y1: y0 + tensor.bytes };
+    return Object.assign(box, { detail: bytesText(tensor.bytes), y0, y1: y0 + tensor.bytes });
   });
 
   if (step.gap) {

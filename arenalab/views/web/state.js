@@ -19,7 +19,7 @@ export function indexed(data) {
     for (const input of graph.inputs) Object.assign(data.tensors[input], { role: "input", born: graph.columnOf(null) });
     graph.nodes.forEach((node, index) => {
       const column = graph.columnOf(index);
-      for (const input of node.inputs) data.tensors[input].readers.push(column);
+      for (const input of new Set(node.inputs)) data.tensors[input].readers.push(column);
       for (const output of node.outputs) data.tensors[output].born ??= column;
     });
     for (const output of graph.outputs) data.tensors[output].role = "output";
@@ -32,29 +32,40 @@ export function indexed(data) {
   return data;
 }
 
-export function stateAt(data, number) {
-  const tensors = data.tensors.map((about) => ({
-    about, owner: null, refs: null, first: null, last: NEVER, root: null, offset: null, value: null,
-    sized: about.role === "input", queued: false, before: null, ...about.state,
-  }));
+function beforeAnyStep(data) {
+  const tensors = data.tensors.map((about) => {
+    const { name, type, shape, bytes, kind } = about.state;
+    return {
+      about, name, type, shape, bytes, kind, owner: null, refs: null, first: null, last: NEVER, root: null, offset: null,
+      is_offline: false, value: null, sized: about.role === "input", queued: false, before: null,
+    };
+  });
   const arenas = data.subgraphs.map(() => ({ high_water: 0, persistent: 0, capacity: 0, tail: 0, temp: 0, tails: [] }));
-  let inTheWay = [];
-  for (let earlier = 0; earlier <= number; earlier++) {
-    const step = data.steps[earlier];
-    const arena = arenas[data.subgraphs[step.subgraph].arena];
-    for (const [index, name, value] of step.changes) {
-      const changed = index === null ? arena : tensors[index];
-      if (name === "offset" && value === null && changed.offset !== null) changed.before = changed.offset;
-      if (name === "offset") changed.queued = false;
-      if (name === "bytes") changed.sized = true;
-      changed[name] = value;
-    }
-    for (const index of step.queue ?? []) tensors[index].queued = true;
-    if (step.decision === "aliased") tensors[step.tensors[0]].queued = false;
-    if (step.decision === "tail allocated") arena.tails.push(step.request);
-    if (step.queue || step.inTheWay) arena.placing = true;
-    if (!step.gap) inTheWay = step.inTheWay ?? [];
+  return { number: -1, tensors, arenas, inTheWay: [] };
+}
+
+function apply(data, sum, step) {
+  const { tensors } = sum;
+  const arena = sum.arenas[data.subgraphs[step.subgraph].arena];
+  for (const [index, name, value] of step.changes) {
+    const changed = index === null ? arena : tensors[index];
+    if (name === "offset" && value === null && changed.offset !== null) changed.before = changed.offset;
+    if (name === "offset") changed.queued = false;
+    if (name === "bytes") changed.sized = true;
+    changed[name] = value;
   }
+  for (const index of step.queue ?? []) tensors[index].queued = true;
+  if (step.decision === "aliased") tensors[step.tensors[0]].queued = false;
+  if (step.decision === "tail allocated") arena.tails.push(step.request);
+  if (step.queue || step.inTheWay) arena.placing = true;
+  if (!step.gap) sum.inTheWay = step.inTheWay ?? [];
+}
+
+/** The sum of the changes is carried on from the last call if that was for an earlier step, so keep only the latest state. */
+export function stateAt(data, number) {
+  if (!data.sum || data.sum.number > number) data.sum = beforeAnyStep(data);
+  while (data.sum.number < number) apply(data, data.sum, data.steps[++data.sum.number]);
+  const { tensors, arenas, inTheWay } = data.sum;
   const step = data.steps[number];
   const arena = data.subgraphs[step.subgraph].arena;
   const { columns, top } = data.subgraphs[arena];
