@@ -31,7 +31,7 @@ FIRST_PICTURE = """async ([code, selector]) => {
   return performance.now() - start;
 }"""
 
-# Milliseconds from a key press until its frame has been painted, at places all along the trace.
+# Milliseconds from a key press until its frame has been painted, forwards and back in turn all along the trace.
 STEPS = """async () => {
   const [root, scrubber] = [".al", ".al-scrubber input"].map((selector) => document.querySelector(selector));
   const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
@@ -41,7 +41,7 @@ STEPS = """async () => {
     scrubber.dispatchEvent(new Event("input"));
     await new Promise((done) => setTimeout(done, 150));
     const start = performance.now();
-    root.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight" }));
+    root.dispatchEvent(new KeyboardEvent("keydown", { key: place % 2 ? "ArrowLeft" : "ArrowRight" }));
     await painted();
     times.push(performance.now() - start);
   }
