@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cache
+from inspect import isfunction, signature
 from textwrap import shorten
 from traceback import walk_tb
 from typing import NamedTuple, NoReturn
@@ -30,18 +31,36 @@ def prepare(op: Op, kernel: Kernel | None) -> Preparation:
     try:
         if kernel is None:
             raise UnsupportedError("no kernel is registered for it")
+        require_signatures(op, kernel)
         if kernel.types:
             require_type(op.input(kernel.operand), kernel.types)
         if kernel.init and op.state is None:
             op.state = kernel.init(op)
         invoke = kernel.prepare(op)
         require(callable(invoke), "its kernel has no invoke. End the kernel with `return invoke`")
+        require(kernel.is_builtin or _takes(invoke), "its invoke must take no arguments: it sees the kernel's `op`")
     except UnsupportedError as error:
         op.temporaries = []
         return Preparation(_refusal(str(error), op.name), assumed=str(error))
     except Exception as error:
         blame(op, "prepare", error)
     return Preparation(invoke)
+
+
+def require_signatures(op: Op, kernel: Kernel) -> None:
+    """A call that does not fit never enters the user's code, so afterwards it would look like a fault of the model."""
+    if not kernel.is_builtin:
+        require(_takes(kernel.prepare, op), "its kernel must take one argument, `op`")
+        require(_takes(kernel.init, op), "its init must take one argument, `op`")
+
+
+def _takes(function: object, *arguments: object) -> bool:
+    try:
+        if isfunction(function):
+            signature(function, follow_wrapped=False).bind(*arguments)
+    except TypeError:
+        return False
+    return True
 
 
 @contextmanager
