@@ -17,21 +17,10 @@ from arenalab.course.lesson_files import lessons
 from arenalab.course.page_cells import run_to_html
 from arenalab.errors import UsageError
 from arenalab.files import make_folder
-from arenalab.views.assets import script, style
+from arenalab.views.assets import PAGE, script, style
 
 WEB = Path(__file__).parent / "web"
 INDEX, PLOTLY = "index.html", "plotly.min.js"
-PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{title} · arenalab</title>
-<link rel="icon" href="data:,">
-<style>{style}</style>
-<body class="al-page">
-{body}
-</html>
-"""
 LESSON = """{links}
 <main>
 <p class="prose aside">This copy is for reading: the cells have been run, and the steppers step.

@@ -5,6 +5,17 @@ from functools import cache
 from pathlib import Path
 
 WEB = Path(__file__).parent / "web"
+PAGE = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title} · arenalab</title>
+<link rel="icon" href="data:,">
+<style>{style}</style>
+<body class="al-page">
+{body}
+</html>
+"""
 
 
 @cache

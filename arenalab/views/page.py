@@ -8,40 +8,31 @@ from arenalab.analysis.sanitizer import trace_of
 from arenalab.files import write_atomically
 from arenalab.graph.loading import ModelLike
 from arenalab.trace.trace import Trace
-from arenalab.views.assets import script, style
+from arenalab.views.assets import PAGE, script, style
 from arenalab.views.drawing import drawing
 from arenalab.wording import printable
 
-PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{title} · arenalab</title>
-<link rel="icon" href="data:,">
-<style>{style}</style>
-<body class="al-page">
-<h1>{title} <small>{runtime}</small></h1>
+BODY = """<h1>{title} <small>{runtime}</small></h1>
 <main></main>
 <noscript>The stepper needs JavaScript.</noscript>
 <script type="application/json" id="drawing">{drawing}</script>
 <script type="module">{script}
 mountAlone(document.querySelector("main"), document.getElementById("drawing").textContent, {step});
-</script>
-</html>
-"""
+</script>"""
 
 
 def to_html(model: ModelLike | Trace, path: Destination = None, *, step: int = 0, **options: Any) -> str:
     """The page's text, also written to `path` if one is given. It holds previews of values, but no weights."""
     trace = trace_of(model, options)
-    page = PAGE.format(
-        title=escape(printable(trace.model.name)),
+    title = escape(printable(trace.model.name))
+    body = BODY.format(
+        title=title,
         runtime="TFLite Micro" if trace.settings.runtime == "micro" else f"LiteRT, {trace.settings.kernels} kernels",
-        style=style(),
         drawing=drawing(trace).replace("<", "\\u003c"),  # so that no name can close the script element
         script=script(),
         step=int(step),
     )
+    page = PAGE.format(title=title, style=style(), body=body)
     if path is not None:
         write_atomically(path, page)
     return page
