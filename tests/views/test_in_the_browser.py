@@ -152,6 +152,8 @@ def test_a_what_if_from_a_control(page, view):
 def test_dragging_a_tensor_onto_a_live_one_breaks_the_output(page, view):
     execute(page, "s.go_to('planned')")
     expect(view).to_have_attribute("data-step", str(TOUR.allocated))
+    # Given a box that still slides, Playwright tries again from other scroll positions, even in the middle of a drag.
+    page.wait_for_function("view => !view.getAnimations({ subtree: true }).length", arg=view.element_handle())
     box(view, "a").drag_to(box(view, "skip"))
     expect(view.locator(".al-notice")).to_contain_text("The outputs break.")
     expect(box(view, "skip")).to_have_class(re.compile("al-faulty"))
