@@ -110,7 +110,7 @@ class KernelRunner:
         if op.stage != "init":
             raise StateError("A kernel is prepared only once. Call invoke(), or create another KernelRunner.")
         with self._recording_failure():
-            calls.require_signatures(op, kernel)
+            calls.require_signatures(op, kernel)  # `prepare` would see only the wrapper from `staged`
             invoke, assumed = calls.prepare(op, replace(kernel, prepare=op.staged(kernel.prepare)))
             op.stage = "invoke"
             if assumed:

@@ -126,7 +126,7 @@ class App {
     const planned = stateAt(this.data, this.state.number > allocated && !this.state.arenaNumber ? this.state.number : allocated);
     const running = steps.findIndex((step) => step.decision === "invoked" && step.column === planned.peak && !this.data.subgraphs[step.subgraph].arena);
     this.go(running < 0 ? allocated : running);
-    this.draw();
+    this.draw(); // even if the step stays: `planned` may have changed the tensors that `this.state` holds
     this.arena.revealColumn(planned.peak);
   }
 
