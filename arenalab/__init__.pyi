@@ -7,23 +7,23 @@ from .analysis.plans.costs import costs
 from .analysis.quantization.errors import compare_quantized
 from .analysis.record.recording import record
 from .analysis.sanitizer.check import check
-from .budget.questions import plan, verdict
+from .api.planning import plan, verdict
+from .api.quantize import quantize
 from .builder.graph import Graph
+from .common.errors import ArenalabError
 from .course.digits.images import digit
 from .course.digits.pad import digit_pad
 from .course.downloads import download
 from .course.examples import example
 from .course.lessons import exercise
 from .course.progress import progress
-from .errors import ArenalabError
 from .firmware.diagnosis import diagnose
 from .firmware.source import to_firmware
 from .graph.in_place import InPlace
 from .graph.loading import load
-from .lite.helpers.calibration import quantize
-from .lite.helpers.delegates import load_delegate
-from .lite.interpreter import Interpreter, OpResolverType
-from .micro.interpreter import InterpreterConfig, MicroInterpreter
+from .lite.compat.delegates import load_delegate
+from .lite.compat.interpreter import Interpreter, OpResolverType
+from .micro.compat.interpreter import InterpreterConfig, MicroInterpreter
 from .micro.kernel_runner import KernelRunner
 from .micro.targets.catalog import target
 from .micro.targets.target import Target

@@ -4,8 +4,8 @@ import sys
 from math import inf
 from types import ModuleType
 
-from arenalab.arguments import byte_count, either, one_of, whole
-from arenalab.errors import LimitError, UsageError
+from arenalab.common.arguments import byte_count, either, one_of, whole
+from arenalab.common.errors import LimitError, UsageError
 
 nodes = 100_000  # in a model, over all subgraphs
 subgraph_depth = 32  # subgraphs calling subgraphs

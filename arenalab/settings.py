@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from typing import Annotated, Any
 
-from arenalab.arguments import (
+from arenalab.common.arguments import (
     ANYTHING,
     Bytes,
     Count,
@@ -19,13 +19,13 @@ from arenalab.arguments import (
     list_of,
     one_of,
 )
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import listing
 from arenalab.graph.lookup import TensorLike
 from arenalab.graph.model import SubgraphSpec
 from arenalab.packing.planners import PLANNERS
 from arenalab.packing.problem import Planner
 from arenalab.platforms import PLATFORMS, Platform
-from arenalab.wording import listing
 
 # Takes a subgraph; returns (first node, last node) by tensor index, with None as the last of one that never dies.
 Lifetimes = Callable[[SubgraphSpec], Mapping[int, tuple[int, int | None]]]

@@ -13,7 +13,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import arenalab
 from arenalab.analysis.record.inputs import arrays_for
-from arenalab.lite.helpers.runtime import LiteRuntime
+from arenalab.lite.runtime import LiteRuntime
 from arenalab.settings import Settings
 
 

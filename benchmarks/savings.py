@@ -5,7 +5,7 @@ from pathlib import Path
 from time import process_time
 
 import arenalab
-from arenalab.wording import listing
+from arenalab.common.wording import listing
 
 COLUMNS = ["model", "head before", "packing", "sharing", "order", "head after", "saved", "gap", "smallest arena"]
 

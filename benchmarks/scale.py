@@ -20,9 +20,9 @@ from tempfile import TemporaryDirectory
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import arenalab
-from arenalab.graph.bulk import in_bulk
+from arenalab.common.bulk import in_bulk
 from arenalab.graph.model import Model
-from arenalab.lite.helpers.runtime import LiteRuntime
+from arenalab.lite.runtime import LiteRuntime
 from arenalab.settings import Settings
 
 Work = Callable[[], object]

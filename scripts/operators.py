@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from arenalab.files import write_atomically
+from arenalab.common.files import write_atomically
 from arenalab.graph.elements import DTYPES
-from arenalab.graph.schema import OPERATORS
-from arenalab.micro.operators import OPERATORS as ON_MICRO
+from arenalab.graph.flatbuffer.schema import OPERATORS
+from arenalab.micro.operators.table import OPERATORS as ON_MICRO
 from arenalab.runtime.registry import Kernel, builtin_kernels
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "operators.md"

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from arenalab.builder.graph import Graph
-from arenalab.errors import ArenalabError
+from arenalab.common.errors import ArenalabError
 
 UNARY = "ABS NEG RELU RELU6 LOGISTIC TANH HARD_SWISH ELU SQUARE FLOOR GELU SIN SIGN LEAKY_RELU SOFTMAX".split()  # noqa: SIM905
 BINARY = ["ADD", "ADD", "SUB", "MUL", "MUL", "MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE", "PRELU"]

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from arenalab.graph.writer import write
+from arenalab.graph.flatbuffer.writer import write
 
 
 def with_main(model, **changes):

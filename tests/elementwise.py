@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from arenalab.builder.graph import Graph
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from judges import assert_close, assert_like_litert, assert_same_outputs, content_of, our_lite, run_ours
 from micro_judge import Case, judge
 from micro_judge import run_ours as run_our_micro

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 import arenalab
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.lookup import find_tensor
-from arenalab.graph.writer import write
 from arenalab.micro.offline import METADATA_NAME, encode_offline_plan
 
 X = np.arange(1, 17, dtype=np.float32).reshape(1, 16)

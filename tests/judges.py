@@ -8,7 +8,7 @@ import pytest
 
 import arenalab
 from arenalab.analysis.record.inputs import arrays_for
-from arenalab.lite.helpers.runtime import LiteRuntime
+from arenalab.lite.runtime import LiteRuntime
 from arenalab.settings import Settings
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"

@@ -6,7 +6,7 @@ import numpy as np
 
 from arenalab.builder.graph import Graph
 from arenalab.builder.specs import constant_spec
-from arenalab.graph.blocks import IN_BLOCKS
+from arenalab.graph.flatbuffer.blocks import IN_BLOCKS
 from arenalab.graph.model import Blocks
 from operands import values
 

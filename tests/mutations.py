@@ -11,11 +11,11 @@ from functools import cache
 import numpy as np
 
 import arenalab
-from arenalab.errors import ArenalabError, LimitError
+from arenalab.common.errors import ArenalabError, LimitError
 from arenalab.graph.elements import DTYPES, UNSIZED, byte_size, decode, encode
+from arenalab.graph.flatbuffer.schema import OPERATORS, default_options
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Model, Quantization, SubgraphSpec
-from arenalab.graph.schema import OPERATORS, default_options
-from arenalab.graph.writer import write
 from arenalab.runtime.registry import builtin_kernels
 from layers import layer, mixes
 from micro_operators import RECIPES, lone

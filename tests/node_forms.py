@@ -13,11 +13,11 @@ import numpy as np
 
 import micro_operators
 from arenalab.builder import core
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.graph.elements import DTYPES, decode, encode
+from arenalab.graph.flatbuffer.schema import default_options
 from arenalab.graph.model import Quantization, TensorSpec
-from arenalab.graph.schema import default_options
-from arenalab.micro.row import by_operator
+from arenalab.micro.operators.row import by_operator
 from micro_operators import SCALES, Lone
 
 COMMON_TYPES = ["float32", "int8", "uint8", "int16", "int32", "int64", "bool"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from arenalab.builder.graph import Graph
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.graph.model import Kind
 from judges import assert_close, our_lite, real_addresses, real_lite, run_ours
 

@@ -7,8 +7,8 @@ import sys
 from collections import Counter
 
 import arenalab
-from arenalab.errors import KernelError, ModelError
-from arenalab.graph.writer import write
+from arenalab.common.errors import KernelError, ModelError
+from arenalab.graph.flatbuffer.writer import write
 from node_forms import OPERATORS, forms_of, inputs_of, model_of
 from refusal_judge import PACKAGES, outcomes
 

@@ -11,8 +11,8 @@ import pytest
 import arenalab
 from arenalab import Graph, charts, limits
 from arenalab.analysis.compare import real
+from arenalab.common.errors import UsageError
 from arenalab.course import downloads
-from arenalab.errors import UsageError
 from arenalab.graph.model import TensorSpec
 from arenalab.micro.kernel_runner import Operand, Output
 from arenalab.runtime import registry

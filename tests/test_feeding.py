@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import arenalab
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.micro.kernel_runner import Operand
 from arenalab.trace.events import InvokeStarted
 

@@ -8,9 +8,9 @@ import pytest
 import arenalab
 from arenalab import limits
 from arenalab.cli import main
-from arenalab.errors import KernelError, LimitError
+from arenalab.common.errors import KernelError, LimitError
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Model, Node, SubgraphSpec, TensorSpec
-from arenalab.graph.writer import write
 from arenalab.trace.events import Invoked, Placed
 from arenalab.trace.values import snapshot
 from judges import assert_like_litert, run_real

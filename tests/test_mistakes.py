@@ -6,7 +6,7 @@ import pytest
 import arenalab
 from arenalab.analysis.explain.sentences import narrate
 from arenalab.cli import main
-from arenalab.errors import KernelError, UsageError
+from arenalab.common.errors import KernelError, UsageError
 from arenalab.trace.events import InvokeFinished
 from arenalab.views.still import still
 from steppers import choose, shown

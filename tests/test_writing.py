@@ -12,8 +12,8 @@ import pytest
 
 import arenalab
 import flawed
-from arenalab.errors import UsageError
-from arenalab.files import write_atomically
+from arenalab.common.errors import UsageError
+from arenalab.common.files import write_atomically
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files and signals")
 
@@ -119,7 +119,7 @@ def test_a_signal_in_mid_write_ends_the_process_and_leaves_no_draft(model, name)
     content = model.read_bytes()
     program = f"""
 import os, signal
-from arenalab.files import write_atomically
+from arenalab.common.files import write_atomically
 signal.signal(signal.{name}, signal.default_int_handler if "{name}" == "SIGINT" else signal.SIG_DFL)
 def pieces():
     yield b"half"

@@ -6,8 +6,8 @@ from typing_extensions import Unpack
 
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan
-from arenalab.arguments import Seconds, checked
-from arenalab.errors import UsageError
+from arenalab.common.arguments import Seconds, checked
+from arenalab.common.errors import UsageError
 from arenalab.graph.loading import ModelLike, load
 from arenalab.options import Options
 from arenalab.packing.planners import PLANNERS

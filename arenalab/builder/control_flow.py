@@ -14,11 +14,11 @@ from typing import Any
 from flatbuffers import flexbuffers
 from numpy.typing import ArrayLike
 
-from arenalab.arguments import checked
 from arenalab.builder.core import Core, Handle, Operand
 from arenalab.builder.shapes import covering
 from arenalab.builder.specs import ElementType, constant_spec, options_for, quantized
-from arenalab.errors import UsageError
+from arenalab.common.arguments import checked
+from arenalab.common.errors import UsageError
 from arenalab.graph.model import Node, TensorSpec
 
 Function = Callable[..., Any]

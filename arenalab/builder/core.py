@@ -10,12 +10,12 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from arenalab import wording
-from arenalab.arguments import Bytes, Count, Dimensions, checked, dimensions, instance, shown
 from arenalab.builder.conventions import ELEMENTWISE, NEED_A_RUNTIME, OLDEST_VERSIONS, output_types
 from arenalab.builder.shapes import inferred
 from arenalab.builder.specs import BUILTINS, ElementType, Scale, ZeroPoint, constant_spec, options_for, quantized
-from arenalab.errors import UsageError
+from arenalab.common import wording
+from arenalab.common.arguments import Bytes, Count, Dimensions, checked, dimensions, instance, shown
+from arenalab.common.errors import UsageError
 from arenalab.graph.elements import DTYPES, Shape
 from arenalab.graph.model import OPTIONAL, Node, TensorId, TensorSpec
 from arenalab.runtime.registry import find_kernel

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from arenalab import wording
 from arenalab.builder.control_flow import ControlFlow
 from arenalab.builder.layers import Layers
-from arenalab.errors import UsageError
-from arenalab.files import write_atomically
+from arenalab.common import wording
+from arenalab.common.errors import UsageError
+from arenalab.common.files import write_atomically
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Model, Signature, SubgraphSpec
-from arenalab.graph.writer import write
 
 
 class Graph(Layers, ControlFlow):

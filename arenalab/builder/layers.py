@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from arenalab.arguments import Bytes, checked, dimensions, either, list_of, one_of, whole
 from arenalab.builder.core import Built, Core, Handle
-from arenalab.errors import UsageError
+from arenalab.common.arguments import Bytes, checked, dimensions, either, list_of, one_of, whole
+from arenalab.common.errors import UsageError
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import TensorSpec
 from arenalab.kernels import memory_only

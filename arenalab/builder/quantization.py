@@ -8,7 +8,7 @@ import numpy as np
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
 from arenalab.builder.specs import constant_spec, quantized
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.graph.elements import decode
 from arenalab.graph.model import OPTIONAL, Model, Node, Quantization, SubgraphSpec, TensorSpec
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import OPTIONAL, Kind, Node, TensorSpec
 from arenalab.runtime import calls

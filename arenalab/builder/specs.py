@@ -8,13 +8,13 @@ import flatbuffers
 import numpy as np
 from numpy.typing import ArrayLike
 
-from arenalab.arguments import ANYTHING, Rule, checked, either, list_of, one_of, rule_for, shown, whole
 from arenalab.builder.conventions import OPTION_DEFAULTS, SHORTHANDS
-from arenalab.errors import UsageError
+from arenalab.common.arguments import ANYTHING, Rule, checked, either, list_of, one_of, rule_for, shown, whole
+from arenalab.common.errors import UsageError
 from arenalab.graph.elements import DTYPES, encode
 from arenalab.graph.feeding import converted, is_quantized
+from arenalab.graph.flatbuffer.schema import OPERATORS, default_options, options_table, write_options
 from arenalab.graph.model import Quantization, TensorSpec
-from arenalab.graph.schema import OPERATORS, default_options, options_table, write_options
 
 BUILTINS = set(OPERATORS.values())
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from arenalab import limits
 from arenalab.cli.arguments import parse
-from arenalab.errors import ArenalabError
+from arenalab.common.errors import ArenalabError
 
 BAD_INPUT, INTERRUPTED = 2, 130
 

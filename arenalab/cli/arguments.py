@@ -7,10 +7,10 @@ from typing import Any
 
 from arenalab import limits
 from arenalab.cli import commands, teaching
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
+from arenalab.common.sizes import parse_shape, parse_size
 from arenalab.graph.lookup import TensorLike
 from arenalab.packing.planners import PLANNERS
-from arenalab.sizes import parse_shape, parse_size
 
 MODEL = "a .tflite file, a C array of one, a .task or .litertlm bundle (BUNDLE:NAME picks a model), or example:NAME"
 

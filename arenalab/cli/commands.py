@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import arenalab
-from arenalab.errors import UsageError
-from arenalab.files import destination
+from arenalab.common.errors import UsageError
+from arenalab.common.files import destination
+from arenalab.common.wording import count, printable, size
 from arenalab.graph.model import Model
 from arenalab.settings import Settings
-from arenalab.wording import count, printable, size
 
 
 def lab(arguments: Namespace) -> bool:
@@ -28,7 +28,7 @@ def lab(arguments: Namespace) -> bool:
 def plan(arguments: Namespace) -> bool:
     """Report the arena's size, the peak node and what is alive there, and hold it to a budget."""
     from arenalab.analysis.plans.planning import unless_failed
-    from arenalab.budget.questions import advised, trace_for
+    from arenalab.api.planning import advised, trace_for
 
     if arguments.others or arguments.shared:
         return _plan_several(arguments)

@@ -5,8 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 
 import arenalab
-from arenalab.files import Source, destination, write_atomically
-from arenalab.wording import count, printable
+from arenalab.common.files import Source, destination, write_atomically
+from arenalab.common.wording import count, printable
 
 
 def site(arguments: Namespace) -> bool:

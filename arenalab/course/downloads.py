@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple, overload
 
-from arenalab.arguments import checked
+from arenalab.common.arguments import checked
+from arenalab.common.errors import DownloadError, UsageError
 from arenalab.course.examples import Catalogue
-from arenalab.errors import DownloadError, UsageError
 
 COMMIT = "1afd2c9820f795965a6134facd0b4dfae41ef23f"
 ORIGIN = f"https://raw.githubusercontent.com/mlcommons/tiny/{COMMIT}/benchmark/training"

@@ -6,10 +6,10 @@ import numpy as np
 
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
+from arenalab.common.errors import UsageError
 from arenalab.course.digits.networks import TRAINED
 from arenalab.course.graphs import PROBLEMS
 from arenalab.course.networks import keyword_spotter, resnet, unet, wake_word
-from arenalab.errors import UsageError
 
 
 def tour() -> Graph:

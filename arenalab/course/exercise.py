@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from arenalab.common.errors import ArenalabError
 from arenalab.course.guard import Guarded, Mishap
 from arenalab.course.moves import as_code
 from arenalab.course.verdict import Help, Verdict, malformed, wrong
-from arenalab.errors import ArenalabError
 from arenalab.graph.lookup import find_tensor
 
 # What a solution may use that its notebook has not imported.

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import printable, without_formulas
 from arenalab.course.lesson_files import lessons
 from arenalab.course.syllabus import Task, syllabus
-from arenalab.errors import UsageError
-from arenalab.wording import printable, without_formulas
 
 SIGNS = {"": "", "not run": "?", "unsolved": ".", "wrong": "x", "borrowed": "b", "right": "+"}  # the best comes last
 LEGEND = "+ right   x wrong   . unsolved   b borrowed   ? never reached its check   blank: not handed in"

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from arenalab.api.quantize import quantize
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
 from arenalab.builder.layers import RANDOM_WEIGHTS
 from arenalab.graph.elements import Shape
-from arenalab.lite.helpers.calibration import quantize
 
 WAKE_WORD_BLOCKS = [(3, 128), (5, 128), (10, 128), (15, 32)]  # frames in a window, and filters; together they hear 30
 

@@ -14,8 +14,8 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from arenalab.common.errors import StateError
 from arenalab.course.kernel import running
-from arenalab.errors import StateError
 
 WIDGET, CHART = "application/vnd.jupyter.widget-view+json", "application/vnd.plotly.v1+json"
 STEPPER_TRAITS = ("drawing", "step", "selected", "breakpoints", "notice")

@@ -13,10 +13,10 @@ from plotly.offline import get_plotlyjs
 from pygments.formatters import HtmlFormatter
 from tqdm import tqdm
 
+from arenalab.common.errors import UsageError
+from arenalab.common.files import make_folder
 from arenalab.course.lesson_files import lessons
 from arenalab.course.page_cells import run_to_html
-from arenalab.errors import UsageError
-from arenalab.files import make_folder
 from arenalab.views.assets import PAGE, script, style
 
 WEB = Path(__file__).parent / "web"

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from html import escape
 from pathlib import Path
 
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import printable
 from arenalab.course.syllabus import Task, syllabus
 from arenalab.course.verdict import COLOURS
-from arenalab.errors import UsageError
-from arenalab.wording import printable
 
 SAVED = re.compile(r'data-exercise="(\w+)" data-status="(right|wrong|unsolved)"')
 SIGNS = {"right": "✓", "wrong": "✗", "unsolved": "·"}

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import nbformat
 
+from arenalab.common.errors import UsageError
+from arenalab.common.files import make_folder, write_atomically
+from arenalab.common.wording import printable
 from arenalab.course.lesson_files import CHECK, lessons
 from arenalab.course.lessons import exercise
-from arenalab.errors import UsageError
-from arenalab.files import make_folder, write_atomically
-from arenalab.wording import printable
 
 
 def solved(lesson: Path) -> nbformat.NotebookNode:

@@ -13,6 +13,7 @@ from arenalab.analysis.plans.planning import plan, plan_of
 from arenalab.analysis.sanitizer.check import find_faults
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
+from arenalab.common.wording import count, size
 from arenalab.course.guard import Guarded, Mishap
 from arenalab.course.sketches import Sketch
 from arenalab.course.verdict import Verdict, malformed, right, wrong
@@ -22,7 +23,6 @@ from arenalab.platforms import LITE
 from arenalab.runtime.registry import Prepare, kernel, unregister
 from arenalab.trace.events import InvokeFinished, Placed
 from arenalab.trace.trace import Trace
-from arenalab.wording import count, size
 
 PRINTED_LINES = 20
 Trial = Callable[[Any], Verdict | None]

@@ -12,11 +12,11 @@ from urllib.parse import quote
 import nbformat
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+from arenalab.common.files import make_folder, write_atomically
+from arenalab.common.wording import printable
 from arenalab.course.examples import example
 from arenalab.course.lesson_files import KERNEL, TOUR, command_path, lessons
-from arenalab.files import make_folder, write_atomically
 from arenalab.graph.loading import load
-from arenalab.wording import printable
 
 WELCOME = """\
 # Your model

@@ -6,7 +6,7 @@ from math import isfinite, isnan
 
 import numpy as np
 
-from arenalab.wording import printable
+from arenalab.common.wording import printable
 
 LONGEST_NAME = 60
 ELEMENTS = {"float32": "float", "float64": "double", "bool": "bool", "resource": "int32_t"}

@@ -10,20 +10,20 @@ from typing_extensions import Unpack
 from arenalab.analysis.plans.card import BAD, NEUTRAL, card
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.record.recording import record_with
-from arenalab.arguments import checked
-from arenalab.errors import UsageError
+from arenalab.common.arguments import checked
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import count, listing, printable, size
 from arenalab.firmware.failures import Asked, first_to_fail
 from arenalab.firmware.resolver import registrations
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.model import Model
 from arenalab.micro.allocator import ALIGNMENT
-from arenalab.micro.resource_variables import slots_needed
+from arenalab.micro.operators.resource_variables import slots_needed
 from arenalab.micro.targets.catalog import TARGETS
 from arenalab.micro.targets.reference import PYTHON
 from arenalab.options import Options
 from arenalab.settings import Settings
 from arenalab.trace.words import Region
-from arenalab.wording import count, listing, printable, size
 
 FORMAT_VERSION = 1  # of `to_dict`
 NUMBER = r"(\d{1,20})"

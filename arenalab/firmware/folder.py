@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from zlib import crc32
 
-from arenalab.errors import UsageError
-from arenalab.files import OVERWRITE, Source, destination, make_folder, write_atomically
-from arenalab.wording import printable
+from arenalab.common.errors import UsageError
+from arenalab.common.files import OVERWRITE, Source, destination, make_folder, write_atomically
+from arenalab.common.wording import printable
 
 
 def write_generated(

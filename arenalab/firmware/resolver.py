@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from arenalab.firmware.cpp import identifier
 from arenalab.graph.model import Model
-from arenalab.micro.operators import OPERATORS
+from arenalab.micro.operators.table import OPERATORS
 
 # Any other is called for its operator: MAX_POOL_2D has AddMaxPool2D, and SignalRfft has AddRfft.
 ODD_METHODS = {

@@ -14,15 +14,15 @@ from arenalab.analysis.plans.flash import flatbuffer
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.several import Models, SeveralPlans, plan_several
 from arenalab.analysis.plans.verdict import Outcome, Reason, Verdict
-from arenalab.arguments import checked
-from arenalab.errors import UnsupportedError, UsageError
+from arenalab.common.arguments import checked
+from arenalab.common.errors import UnsupportedError, UsageError
+from arenalab.common.wording import printable
 from arenalab.firmware import cpp
 from arenalab.firmware.folder import write_generated
 from arenalab.firmware.resolver import registrations
 from arenalab.graph.c_writer import c_array
 from arenalab.graph.loading import ModelLike
 from arenalab.options import FirmwareOptions
-from arenalab.wording import printable
 
 OPTIONS = tuple(FirmwareOptions.__annotations__)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from arenalab.graph.c_reader import NUMBER, STRING, CArray, byte_of
+from arenalab.graph.containers.c_reader import NUMBER, STRING, CArray, byte_of
 
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl")
 C_SUFFIXES = (*HEADER_SUFFIXES, ".c", ".cc", ".cpp", ".cxx", ".c++", ".ino")

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from arenalab.arguments import shown
-from arenalab.errors import UsageError
+from arenalab.common.arguments import shown
+from arenalab.common.errors import UsageError
 from arenalab.graph.elements import DTYPES, PACKED_BITS
 from arenalab.graph.model import Quantization, TensorSpec
 

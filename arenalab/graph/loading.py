@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from arenalab.arguments import checked
-from arenalab.errors import ModelError, UsageError
-from arenalab.graph.bulk import in_bulk
-from arenalab.graph.containers import unwrap
+from arenalab.common.arguments import checked
+from arenalab.common.bulk import in_bulk
+from arenalab.common.errors import ModelError, UsageError
+from arenalab.common.wording import printable
+from arenalab.graph.containers.unwrapping import unwrap
+from arenalab.graph.flatbuffer.reader import read
 from arenalab.graph.model import Model, Origin
-from arenalab.graph.reader import read
 from arenalab.graph.validation import validate
-from arenalab.wording import printable
 
 
 @runtime_checkable

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Protocol
 
-from arenalab.arguments import Rule, either, list_of, whole
-from arenalab.errors import UsageError
+from arenalab.common.arguments import Rule, either, list_of, whole
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import listing, quoted, short_name
 from arenalab.graph.model import Model, TensorId
-from arenalab.wording import listing, quoted, short_name
 
 
 class Indexed(Protocol):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Literal, NamedTuple
 
-from arenalab.files import Source
-from arenalab.graph.c_reader import CArray
+from arenalab.common.files import Source
+from arenalab.graph.containers.c_reader import CArray
 from arenalab.graph.elements import UNSIZED, Shape, byte_size
 from arenalab.graph.sparsity import Sparsity
 

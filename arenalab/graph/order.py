@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from arenalab.errors import ModelError, UsageError
+from arenalab.common.errors import ModelError, UsageError
 from arenalab.graph.model import Model
 from arenalab.graph.validation import validate
 

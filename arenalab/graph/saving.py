@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from arenalab.errors import UsageError
-from arenalab.files import OVERWRITE, destination, write_atomically
-from arenalab.graph.bundles import BUNDLE_SUFFIXES
+from arenalab.common.errors import UsageError
+from arenalab.common.files import OVERWRITE, destination, write_atomically
+from arenalab.common.wording import printable
 from arenalab.graph.c_writer import C_SUFFIXES, HEADER_SUFFIXES, c_array, identifier, rewritten
+from arenalab.graph.containers.bundles import BUNDLE_SUFFIXES
+from arenalab.graph.flatbuffer.patching import Patched
 from arenalab.graph.model import Origin
-from arenalab.graph.patching import Patched
-from arenalab.wording import printable
 
 
 def model_destination(out: str | os.PathLike[str], origin: Origin, overwrite: bool) -> Path:

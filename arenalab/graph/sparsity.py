@@ -7,7 +7,7 @@ import numpy as np
 import tflite
 
 from arenalab.graph.elements import Shape
-from arenalab.graph.schema import vector
+from arenalab.graph.flatbuffer.schema import vector
 
 _INDEX_VECTORS = {
     tflite.SparseIndexVector.Int32Vector: tflite.Int32Vector,

@@ -6,12 +6,12 @@ from math import prod
 import numpy as np
 
 from arenalab import limits
-from arenalab.errors import ModelError
-from arenalab.graph.blocks import IN_BLOCKS
+from arenalab.common.errors import ModelError
+from arenalab.common.wording import count, quoted
 from arenalab.graph.elements import UNSIZED
+from arenalab.graph.flatbuffer.blocks import IN_BLOCKS
+from arenalab.graph.flatbuffer.schema import unknown_choice
 from arenalab.graph.model import OPTIONAL, Model, SubgraphSpec, TensorSpec
-from arenalab.graph.schema import unknown_choice
-from arenalab.wording import count, quoted
 
 _AGAIN = "Export the model again"
 _MOST_ELEMENTS = 2**48  # more than any machine addresses

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from flatbuffers import flexbuffers
 
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.runtime.op import Invoke, Op, require
 from arenalab.runtime.registry import InPlace, kernel
 

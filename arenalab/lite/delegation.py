@@ -7,8 +7,8 @@ it as on any other. They never see a tensor that is made and used up inside a pa
 from dataclasses import replace
 
 from arenalab.graph.model import Kind, Node
-from arenalab.lite.helpers.delegate_kernel import Delegate, delegate_op
-from arenalab.lite.helpers.own_delegate import partitioner_for
+from arenalab.lite.delegates.delegate_kernel import Delegate, delegate_op
+from arenalab.lite.delegates.own_delegate import partitioner_for
 from arenalab.lite.partitioning import Subset, with_edges
 from arenalab.runtime.op import Op
 from arenalab.runtime.subgraph import Subgraph, ids

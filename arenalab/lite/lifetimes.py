@@ -5,8 +5,8 @@ It works by counting references. A tensor is needed for as long as some node has
 
 from collections import defaultdict
 
-from arenalab.lite.helpers.sharing_rules import Answer, Candidates, rule_for
-from arenalab.lite.helpers.ties import Births
+from arenalab.lite.planning.sharing_rules import Answer, Candidates, rule_for
+from arenalab.lite.planning.ties import Births
 from arenalab.packing.problem import NEVER
 from arenalab.runtime.op import Op
 from arenalab.runtime.subgraph import Subgraph

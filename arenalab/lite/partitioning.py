@@ -6,7 +6,7 @@ before and after it. So the nodes fall into subsets that run in turn, the delega
 
 from typing import NamedTuple
 
-from arenalab.lite.helpers.dependencies import dependencies
+from arenalab.lite.delegates.dependencies import dependencies
 from arenalab.runtime.op import Op
 from arenalab.runtime.subgraph import Subgraph
 from arenalab.runtime.tensor import Tensor

@@ -5,8 +5,8 @@ Lifetimes are planned once. Offsets are worked out again whenever sizes change, 
 
 from arenalab.graph.model import Kind
 from arenalab.lite.arena import Arena
-from arenalab.lite.helpers.ties import sort
 from arenalab.lite.lifetimes import Lifetimes
+from arenalab.lite.planning.ties import sort
 from arenalab.packing.problem import NEVER
 from arenalab.runtime.active import Allocation
 from arenalab.runtime.subgraph import Subgraph, ids

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from arenalab.errors import KernelError, StateError
+from arenalab.common.errors import KernelError, StateError
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind
-from arenalab.lite.helpers.support import note_refusal
-from arenalab.lite.helpers.what_if import planner_for
+from arenalab.lite.planning.what_if import planner_for
+from arenalab.lite.support.nodes import note_refusal
 from arenalab.runtime import calls, subgraph
 from arenalab.runtime.op import Op
 from arenalab.runtime.subgraph import Runtime, ids

@@ -8,7 +8,8 @@ Nothing in the tail is ever freed. The temporary section is freed as a whole, an
 
 from typing import NamedTuple, NoReturn
 
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
+from arenalab.common.wording import printable, size
 from arenalab.graph.model import TensorId
 from arenalab.packing.problem import round_up
 from arenalab.runtime.memory import grown
@@ -17,7 +18,6 @@ from arenalab.trace.marks import caller
 from arenalab.trace.micro_events import HeadResized, RequestFailed, TailAllocated, TempAllocated, TempReset
 from arenalab.trace.recorder import Record, Recorder
 from arenalab.trace.words import Region
-from arenalab.wording import printable, size
 
 ALIGNMENT = 16  # of planned buffers, and of whatever a kernel asks for
 

@@ -8,16 +8,16 @@ from collections.abc import Iterator, Mapping, Set
 
 import numpy as np
 
-from arenalab.errors import KernelError, UsageError
+from arenalab.common.errors import KernelError, UsageError
+from arenalab.common.wording import listing, short_name
 from arenalab.graph.in_place import InPlace, may_overlap
 from arenalab.graph.model import Model, Node, SubgraphSpec, TensorId
 from arenalab.micro.allocator import ALIGNMENT
-from arenalab.micro.cautions import refusal
 from arenalab.micro.planners import HeadBuffer
+from arenalab.micro.support.node_obstacles import refusal
 from arenalab.packing.problem import Buffer, collisions
 from arenalab.runtime.registry import find_kernel, overlap_rule
 from arenalab.trace.micro_events import Overlapping, Warned
-from arenalab.wording import listing, short_name
 
 METADATA_NAME = "OfflineMemoryAllocation"
 VERSION = 0

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.graph.model import TensorId
 from arenalab.runtime.active import ActiveList, Allocation, InTheWay
 from arenalab.trace.events import GapTried, Ordered, Placed, Searching

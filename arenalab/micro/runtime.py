@@ -7,18 +7,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from arenalab.errors import KernelError, UsageError
+from arenalab.common.errors import KernelError, UsageError
 from arenalab.graph.model import Kind, Model, TensorId
-from arenalab.micro import model_cautions, variable_table, what_if
 from arenalab.micro.allocator import ALIGNMENT, Request, smallest_capacity
-from arenalab.micro.cautions import Caution
-from arenalab.micro.context import ENDLESS, MicroContext, Rehearsal
 from arenalab.micro.lifetimes import Lifetimes
 from arenalab.micro.offline import doubts, read_offline_plan
+from arenalab.micro.operators.context import ENDLESS, MicroContext, Rehearsal
+from arenalab.micro.operators.resource_variables import slots_needed
 from arenalab.micro.planners import HeadBuffer, HeadPlanner
-from arenalab.micro.records import MAX_SCRATCH_PER_NODE
-from arenalab.micro.resource_variables import slots_needed
+from arenalab.micro.planning import what_if
+from arenalab.micro.sizing import variable_table
 from arenalab.micro.subgraph import Subgraph, scratch_of
+from arenalab.micro.support import model_obstacles
+from arenalab.micro.support.node_obstacles import Caution
+from arenalab.micro.targets.records import MAX_SCRATCH_PER_NODE
 from arenalab.packing.problem import round_up
 from arenalab.runtime.op import Op
 from arenalab.runtime.subgraph import Runtime, ids
@@ -124,7 +126,7 @@ class MicroRuntime(MicroContext):
             subgraph.init(op)
 
     def prepare_subgraphs(self) -> None:
-        for caution in model_cautions.about(self.model):
+        for caution in model_obstacles.about(self.model):
             self.warn(caution)
         for subgraph, op in self.nodes:
             subgraph.prepare(op)

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from arenalab.errors import KernelError, UnsupportedError, UsageError
+from arenalab.common.errors import KernelError, UnsupportedError, UsageError
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind
-from arenalab.micro import cautions, kernels  # noqa: F401  (they register themselves)
 from arenalab.micro.allocator import ArenaTooSmall, Request, node_name
-from arenalab.micro.context import MicroContext
-from arenalab.micro.needs import Scratch
-from arenalab.micro.records import MAX_SCRATCH_PER_NODE, back_to_back
-from arenalab.micro.tensor import FixedTensor
+from arenalab.micro.operators.context import MicroContext
+from arenalab.micro.operators.needs import Scratch
+from arenalab.micro.operators.tensor import FixedTensor
+from arenalab.micro.support import node_obstacles
+from arenalab.micro.targets.records import MAX_SCRATCH_PER_NODE, back_to_back
 from arenalab.runtime import calls, subgraph
 from arenalab.runtime.op import Invoke, Op
 from arenalab.runtime.tensor import Tensor
@@ -54,7 +54,7 @@ class Subgraph(subgraph.Subgraph):
                 self.runtime.keep_in_tail(tensor, "persistent buffer", op)
             elif isinstance(tensor, FixedTensor) and tensor.purpose:
                 self.record(ScratchExplained(op.index, tensor.id, tensor.purpose), line_of(row.needs))
-        for warning in cautions.about(op, row, op.has_users_kernel):
+        for warning in node_obstacles.about(op, row, op.has_users_kernel):
             self.runtime.warn(warning, self.index)
 
     def describe_tensors(self, op: Op) -> None:
@@ -90,7 +90,7 @@ class Subgraph(subgraph.Subgraph):
                 raise error.__cause__ from None
             if row.needs_a_model:
                 raise
-            self.runtime.warn(cautions.unprepared(op, row, error), self.index)
+            self.runtime.warn(node_obstacles.unprepared(op, row, error), self.index)
             op.invoke, op.assumed = _raising(error.__cause__ or error), "its kernel refused its operands"
         del self.tensors[count:]  # LiteRT's temporaries
 

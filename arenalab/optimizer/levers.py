@@ -13,12 +13,13 @@ from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.planning import plan
 from arenalab.analysis.sanitizer.audit import SCHEDULE_THEIR_OWN_MEMORY
 from arenalab.analysis.sanitizer.check import check, find_faults
-from arenalab.arguments import Bytes
-from arenalab.errors import KernelError, ModelError
-from arenalab.graph.bulk import in_bulk
+from arenalab.common.arguments import Bytes
+from arenalab.common.bulk import in_bulk
+from arenalab.common.errors import KernelError, ModelError
+from arenalab.common.wording import printable, size
+from arenalab.graph.flatbuffer.patching import Patched, patch
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Model, TensorId
-from arenalab.graph.patching import Patched, patch
-from arenalab.graph.writer import write
 from arenalab.micro.offline import METADATA_NAME, encode_offline_plan
 from arenalab.micro.runtime import rehearse
 from arenalab.micro.targets.target import Target
@@ -30,7 +31,6 @@ from arenalab.runtime.registry import builtin_kernels
 from arenalab.settings import Settings
 from arenalab.trace.micro_events import Missized
 from arenalab.trace.trace import Trace
-from arenalab.wording import printable, size
 
 NUMBERS_NODES = "model_control_dependencies"  # metadata that another order would make untrue
 

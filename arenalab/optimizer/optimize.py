@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Annotated
 
-from arenalab.arguments import Room, Seconds, checked, percentage
+from arenalab.common.arguments import Room, Seconds, checked, percentage
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.saving import model_destination, save
 from arenalab.micro.targets.target import Target

@@ -9,12 +9,12 @@ from arenalab.analysis.plans.card import BAD, GOOD, card
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.picture import thumbnail
 from arenalab.analysis.plans.verdict import Verdict, judge
-from arenalab.graph.patching import Patched
+from arenalab.common.wording import listing, printable, size
+from arenalab.graph.flatbuffer.patching import Patched
 from arenalab.micro.targets.reference import PYTHON
 from arenalab.optimizer.head_problem import HeadProblem
 from arenalab.optimizer.strips.report import Choice, Strips
 from arenalab.packing.problem import floor
-from arenalab.wording import listing, printable, size
 
 FORMAT_VERSION = 1  # of `to_dict`
 LEVERS = {

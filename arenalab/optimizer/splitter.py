@@ -7,8 +7,9 @@ from math import inf
 from typing import NamedTuple
 
 from arenalab.analysis.sanitizer.check import find_faults
-from arenalab.errors import KernelError, LimitError
-from arenalab.graph.grafting import graft
+from arenalab.common.errors import KernelError, LimitError
+from arenalab.common.wording import printable, size
+from arenalab.graph.flatbuffer.grafting import graft
 from arenalab.graph.loading import load
 from arenalab.graph.model import Model, SubgraphSpec
 from arenalab.graph.pieces import read_pieces
@@ -24,7 +25,6 @@ from arenalab.optimizer.strips.rewrite import in_strips
 from arenalab.optimizer.strips.search import Cover, OutOfTime, Search
 from arenalab.packing.solve import INTERRUPTED
 from arenalab.trace.micro_events import Missized
-from arenalab.wording import printable, size
 
 # Shares of the time that is left
 SEARCH_SHARE = 0.5

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
 
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.packing.problem import NEVER, Buffer, Planner
 
 

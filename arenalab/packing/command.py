@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from time import monotonic
 
-from arenalab.errors import UsageError
-from arenalab.files import OVERWRITE, Source, destination
+from arenalab.common.errors import UsageError
+from arenalab.common.files import OVERWRITE, Source, destination
 from arenalab.packing.record import Packing
 from arenalab.packing.solve import INTERRUPTED, solve, unshared
 from arenalab.packing.table import read_table, write_table

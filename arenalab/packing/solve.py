@@ -7,7 +7,7 @@ from functools import partial
 from importlib.util import find_spec
 from time import monotonic
 
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.packing.heuristics import (
     by_birth,
     by_breadth,

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from arenalab.errors import UsageError
-from arenalab.files import write_atomically
+from arenalab.common.errors import UsageError
+from arenalab.common.files import write_atomically
+from arenalab.common.sizes import parse_size
 from arenalab.packing.problem import Buffer, each_collision
-from arenalab.sizes import parse_size
 
 REQUIRED = ("id", "lower", "upper", "size")
 OPTIONAL = ("offset", "alignment", "gaps")

@@ -1,7 +1,7 @@
 """The forms in which a real runtime takes an operator, and what to do about a node that has another.
 
-Our kernels are shared by both runtimes, and compute more forms than either has. `micro/operators.py` and
-`lite/helpers/support.py` say which each has.
+Our kernels are shared by both runtimes, and compute more forms than either has. `micro/operators/table.py` and
+`lite/support/nodes.py` say which each has.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -9,12 +9,12 @@ from functools import cache
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
+from arenalab.common.wording import listing
 from arenalab.graph.model import OPTIONAL, Kind
 from arenalab.runtime import cures
 from arenalab.runtime.op import Op
 from arenalab.runtime.registry import builtin_kernels
 from arenalab.runtime.tensor import Tensor
-from arenalab.wording import listing
 
 Types = str  # element types, with spaces between them
 ANY: Types = ""

@@ -14,8 +14,8 @@ from typing import NoReturn
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from arenalab import wording
-from arenalab.errors import ArenalabError, KernelError, UnsupportedError
+from arenalab.common import wording
+from arenalab.common.errors import ArenalabError, KernelError, UnsupportedError
 from arenalab.runtime.op import Invoke, Kernel, Op, require, require_type
 from arenalab.runtime.tensor import Tensor
 

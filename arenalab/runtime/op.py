@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from arenalab.errors import KernelError, UnsupportedError
+from arenalab.common.errors import KernelError, UnsupportedError
+from arenalab.common.wording import count
 from arenalab.graph.in_place import InPlace
 from arenalab.graph.model import OPTIONAL, Kind, Node, TensorId, TensorSpec
 from arenalab.runtime.tensor import Tensor
 from arenalab.settings import Settings
-from arenalab.wording import count
 
 Invoke = Callable[[], None]
 Prepare = Callable[["Op"], Invoke]

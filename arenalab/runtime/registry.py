@@ -6,7 +6,7 @@ from functools import cache
 from importlib import import_module
 from typing import Annotated, Any, TypeVar
 
-from arenalab.arguments import FLAG, Count, Rule, checked, list_of, whole
+from arenalab.common.arguments import FLAG, Count, Rule, checked, list_of, whole
 from arenalab.graph.in_place import IN_PLACE, InPlace
 from arenalab.runtime.op import Kernel, Op, Prepare
 from arenalab.settings import Runtime

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from arenalab import limits
-from arenalab.errors import KernelError, UnsupportedError
+from arenalab.common.errors import KernelError, UnsupportedError
+from arenalab.common.wording import quoted
 from arenalab.graph.elements import DTYPES, UNSIZED, Shape, byte_size, decode, encode
 from arenalab.graph.model import Kind, TensorId, TensorSpec
 from arenalab.trace.events import Sized
-from arenalab.wording import quoted
 
 
 class Tensor:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from arenalab import limits
-from arenalab.errors import ArenalabError
+from arenalab.common.errors import ArenalabError
 from arenalab.graph.model import TensorId
 from arenalab.trace.events import Event, InvokeStarted, Phase, Stopped
 from arenalab.trace.frames import Stack, Weighed, stack_at, weighed_at

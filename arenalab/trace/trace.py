@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from arenalab.arguments import checked
-from arenalab.errors import OutOfRangeError
-from arenalab.graph.bulk import in_bulk
+from arenalab.common.arguments import checked
+from arenalab.common.bulk import in_bulk
+from arenalab.common.errors import OutOfRangeError
+from arenalab.common.wording import printable
 from arenalab.graph.in_place import InPlace
 from arenalab.graph.lookup import labels
 from arenalab.graph.model import Model, TensorId
@@ -16,7 +17,6 @@ from arenalab.trace.events import Event, InvokeFinished, Prepared, Stopped
 from arenalab.trace.micro_events import ScratchExplained
 from arenalab.trace.recorder import Step
 from arenalab.trace.state import State
-from arenalab.wording import printable
 
 E = TypeVar("E", bound=Event)
 

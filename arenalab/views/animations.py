@@ -12,11 +12,11 @@ from arenalab.analysis.explain.sentences import narrate
 from arenalab.analysis.plans.layout import Layout, layout
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import Planned, as_plan
+from arenalab.common.wording import size
 from arenalab.options import Options
 from arenalab.trace.events import Placed
 from arenalab.trace.trace import Trace
 from arenalab.views.figures import as_text, bars, extent, levels, name_of, styled
-from arenalab.wording import size
 
 MOST_FRAMES = 80  # each holds a whole layout, so a larger graph places several tensors a frame
 TWEENS = 16

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from arenalab import wording
-from arenalab.errors import UsageError
+from arenalab.common import wording
+from arenalab.common.errors import UsageError
+from arenalab.common.sizes import parse_shape, parse_size
+from arenalab.common.wording import count, printable
 from arenalab.graph.model import TensorId
 from arenalab.micro.targets.catalog import TARGETS, target_of
 from arenalab.micro.targets.reference import PYTHON
 from arenalab.packing.planners import PLANNERS
 from arenalab.platforms import PLATFORMS
-from arenalab.sizes import parse_shape, parse_size
 from arenalab.trace.micro_events import ArenaCreated
 from arenalab.trace.trace import Trace
-from arenalab.wording import count, printable
 
 ITS_OWN, YOURS = "its own", "your function"
 

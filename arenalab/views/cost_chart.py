@@ -7,10 +7,10 @@ from typing_extensions import Unpack
 from arenalab.analysis.plans.costs import Costs
 from arenalab.analysis.plans.picture import COLOURS
 from arenalab.analysis.plans.planning import Planned, as_plan
+from arenalab.common.wording import printable, size
 from arenalab.options import Options
 from arenalab.views.figures import as_text, name_of
 from arenalab.views.theme import TEMPLATE
-from arenalab.wording import printable, size
 
 MOST_TICKS = 32
 

@@ -11,7 +11,8 @@ from arenalab.analysis.explain.decisions import Answer
 from arenalab.analysis.explain.sentences import narrate
 from arenalab.analysis.explain.why import Why
 from arenalab.analysis.sanitizer.faults import Fault
-from arenalab.graph.bulk import in_bulk
+from arenalab.common.bulk import in_bulk
+from arenalab.common.wording import capitalized, printable
 from arenalab.graph.model import OPTIONAL, Kind, TensorId
 from arenalab.graph.pieces import read_pieces
 from arenalab.packing.problem import NEVER
@@ -27,7 +28,6 @@ from arenalab.views.names import shortest_names
 from arenalab.views.partitions import delegation
 from arenalab.views.positions import phase_name
 from arenalab.views.previews import Previews, Values
-from arenalab.wording import capitalized, printable
 
 FORMAT_VERSION = 2
 MENTION = "\x1f"  # around a tensor's number in a sentence, where the browser puts its name

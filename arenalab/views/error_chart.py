@@ -8,12 +8,12 @@ from plotly.subplots import make_subplots
 
 from arenalab.analysis.plans.picture import COLOURS
 from arenalab.analysis.quantization.errors import QuantizationErrors, percent
-from arenalab.arguments import checked, instance
-from arenalab.errors import UsageError
+from arenalab.common.arguments import checked, instance
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import printable
 from arenalab.views.figures import as_text
 from arenalab.views.stepper import Stepper
 from arenalab.views.theme import GREY, TEMPLATE
-from arenalab.wording import printable
 
 MOST_TICKS = 32
 TITLES = ["Error, as a share of the float values", "Values beyond the layer's range"]

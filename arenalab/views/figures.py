@@ -13,13 +13,13 @@ from arenalab.analysis.plans.layout import Block, Layout
 from arenalab.analysis.plans.picture import COLOURS, INK, RED, category
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import Planned, as_plan
-from arenalab.arguments import Rule, checked, list_of
+from arenalab.common.arguments import Rule, checked, list_of
+from arenalab.common.wording import count, printable, size
 from arenalab.graph.loading import ModelLike
 from arenalab.options import Options
 from arenalab.platforms import Words
 from arenalab.trace.trace import Trace
 from arenalab.views.theme import GREY, TEMPLATE
-from arenalab.wording import count, printable, size
 
 SHORT_LABEL = 6  # letters; such labels are never turned to fit
 PATTERNS = {"tensor": "", "shared": ".", "temporary": "/"}

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from arenalab import wording
 from arenalab.analysis.plans.verdict import Outcome, Verdict
+from arenalab.common import wording
+from arenalab.common.wording import listing, printable, size
 from arenalab.graph.lookup import find_tensor
 from arenalab.micro.targets.catalog import target_of
 from arenalab.settings import Settings
 from arenalab.trace.trace import Trace
-from arenalab.wording import listing, printable, size
 
 TOLD_ELSEWHERE = ("runtime", "budget", "flash_budget", "arena_size", "accept_lower_bound")
 

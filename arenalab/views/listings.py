@@ -9,10 +9,10 @@ from typing import Any
 from pygments.lexers.python import PythonLexer
 from pygments.token import Token
 
+from arenalab.common.wording import printable
 from arenalab.runtime.registry import find_kernel
 from arenalab.trace.marks import Line, parsed, recording_lines
 from arenalab.trace.trace import Trace
-from arenalab.wording import printable
 
 PACKAGE = Path(__file__).parents[1]
 LOOKS = [  # the first that a token is a kind of

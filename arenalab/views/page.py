@@ -11,15 +11,15 @@ from typing_extensions import Unpack
 
 from arenalab.analysis.plans.exports import Destination
 from arenalab.analysis.sanitizer.check import trace_of
-from arenalab.arguments import checked
-from arenalab.files import write_atomically
+from arenalab.common.arguments import checked
+from arenalab.common.files import write_atomically
+from arenalab.common.wording import printable
 from arenalab.graph.loading import ModelLike
 from arenalab.options import RunOptions
 from arenalab.trace.trace import Trace
 from arenalab.views.assets import PAGE, script, style
 from arenalab.views.drawing import drawing
 from arenalab.views.positions import Position, find_step
-from arenalab.wording import printable
 
 BODY = """<main class="al-alone"></main>
 <noscript>The stepper needs JavaScript.</noscript>

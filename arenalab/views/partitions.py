@@ -4,11 +4,11 @@ from collections import defaultdict
 from typing import Any
 
 from arenalab.analysis.explain.delegate_sentences import delegate_name
+from arenalab.common.wording import printable
 from arenalab.graph.model import OPTIONAL, TensorId
 from arenalab.trace import delegate_events as e
 from arenalab.trace.recorder import Step
 from arenalab.trace.trace import Trace
-from arenalab.wording import printable
 
 
 def delegation(trace: Trace, numbers: dict[TensorId, int]) -> dict[str, Any] | None:

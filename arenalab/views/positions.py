@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.trace.events import Phase
 from arenalab.trace.recorder import Step
 from arenalab.trace.trace import Trace

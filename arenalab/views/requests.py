@@ -6,11 +6,11 @@ from typing import Any
 from arenalab import limits
 from arenalab.analysis.explain.element import explain_element
 from arenalab.analysis.explain.why import Why
-from arenalab.errors import ArenalabError
+from arenalab.common.errors import ArenalabError
+from arenalab.common.sizes import parse_shape, parse_size
+from arenalab.common.wording import printable
 from arenalab.graph.model import TensorId
-from arenalab.sizes import parse_shape, parse_size
 from arenalab.views.controls import option_from
-from arenalab.wording import printable
 
 
 class Requests:

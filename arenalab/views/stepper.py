@@ -15,9 +15,9 @@ from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.record.inputs import Inputs
 from arenalab.analysis.sanitizer.check import Report, trace_of
-from arenalab.arguments import Count, checked
-from arenalab.errors import KernelError, UsageError
-from arenalab.graph.bulk import in_bulk
+from arenalab.common.arguments import Count, checked
+from arenalab.common.bulk import in_bulk
+from arenalab.common.errors import KernelError, UsageError
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import TensorId

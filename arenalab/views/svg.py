@@ -5,9 +5,9 @@ from typing_extensions import Unpack
 from arenalab.analysis.plans.exports import Destination
 from arenalab.analysis.plans.picture import picture
 from arenalab.analysis.plans.planning import Planned, as_plan
-from arenalab.files import write_atomically
+from arenalab.common.files import write_atomically
+from arenalab.common.wording import printable
 from arenalab.options import Options
-from arenalab.wording import printable
 
 
 def to_svg(planned: Planned, path: Destination = None, **options: Unpack[Options]) -> str:

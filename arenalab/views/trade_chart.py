@@ -5,12 +5,12 @@ from typing import Annotated
 import plotly.graph_objects as go
 
 from arenalab.analysis.plans.picture import COLOURS, RED
-from arenalab.arguments import checked, instance
-from arenalab.errors import UsageError
+from arenalab.common.arguments import checked, instance
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import size
 from arenalab.optimizer.optimized import Optimized
 from arenalab.views.figures import name_of
 from arenalab.views.theme import GREY, TEMPLATE
-from arenalab.wording import size
 
 HOVER = "%{y:,} B for %{x:.1%} more<extra></extra>"
 

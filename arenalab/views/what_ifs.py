@@ -6,11 +6,11 @@ from typing import Any
 from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.record.recording import record_with
 from arenalab.analysis.sanitizer.check import find_faults
+from arenalab.common.wording import count, size
 from arenalab.graph.model import Kind, Model, TensorId
 from arenalab.settings import MICRO_ONLY, Settings
 from arenalab.trace.events import InvokeFinished, InvokeStarted, Prepared
 from arenalab.trace.trace import Trace
-from arenalab.wording import count, size
 
 OF_ONE_RUNTIME = ("resize", "offsets", "delegate", "partitioner", *MICRO_ONLY)  # not carried over to the other
 

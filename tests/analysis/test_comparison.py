@@ -1,7 +1,7 @@
 import pytest
 
 import arenalab
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from flawed import X, alias_hole, chain, residual
 
 

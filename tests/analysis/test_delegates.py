@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import arenalab
-from arenalab.errors import OutOfRangeError, UsageError
+from arenalab.common.errors import OutOfRangeError, UsageError
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Kind
-from arenalab.graph.writer import write
-from arenalab.lite.xnnpack import support
+from arenalab.lite.delegates.xnnpack import support
 from arenalab.trace.delegate_events import NodeRefused, ValuePlaced
 from delegate_graphs import delegate_graph
 from delegate_judge import real_default

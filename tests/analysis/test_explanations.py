@@ -7,7 +7,7 @@ import pytest
 
 import arenalab
 from arenalab import Graph
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from judges import our_lite, run_ours
 from layers import QUANTIZATION, layer, mixes
 

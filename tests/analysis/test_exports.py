@@ -5,7 +5,7 @@ import json
 import pytest
 
 import arenalab
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from flawed import stateful
 
 

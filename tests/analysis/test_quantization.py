@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import arenalab
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.graph.model import Quantization
 from arenalab.trace.events import Invoked
 from judges import SHARED, needs_shared, real_lite, run_real

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import arenalab
-from arenalab.errors import KernelError, StateError, UsageError
+from arenalab.common.errors import KernelError, StateError, UsageError
 from arenalab.trace.events import Invoked
 from flawed import X, alias_hole, chain, residual, stateful, with_offline_plan
 

@@ -8,7 +8,7 @@ import pytest
 
 import arenalab
 from arenalab.analysis.compare import real
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.runtime.registry import unregister
 from flawed import X, alias_hole, residual, stateful
 

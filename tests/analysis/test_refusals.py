@@ -8,8 +8,8 @@ import pytest
 
 import arenalab
 from arenalab.cli import main
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import TensorSpec
-from arenalab.graph.writer import write
 from node_forms import OPERATORS, WEIGHTS, Form, forms_of, inputs_of, model_of
 from refusal_judge import outcomes
 from refusal_sweep import opinion, sweep

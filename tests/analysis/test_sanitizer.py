@@ -5,7 +5,7 @@ import pytest
 
 import arenalab
 from arenalab.analysis.sanitizer.check import find_faults
-from arenalab.errors import KernelError, UsageError
+from arenalab.common.errors import KernelError, UsageError
 from arenalab.graph.model import TensorSpec
 from arenalab.trace import events
 from flawed import X, alias_hole, chain, residual, stateful, with_offline_plan, with_outputs

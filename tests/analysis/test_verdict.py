@@ -8,7 +8,7 @@ import pytest
 
 import arenalab
 from arenalab.cli import main
-from arenalab.graph.writer import write
+from arenalab.graph.flatbuffer.writer import write
 
 
 def graph(build, *shape, type="float32"):

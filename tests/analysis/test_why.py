@@ -3,7 +3,7 @@ import pytest
 
 import arenalab
 from arenalab.analysis.record.recording import record_with
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.settings import Settings
 from arenalab.trace import events
 from flawed import X, alias_hole, chain, residual, stateful

@@ -5,7 +5,7 @@ import pytest
 
 import arenalab
 from arenalab.analysis.record.inputs import arrays_for
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.trace import events
 from judges import assert_close, assert_like_litert, our_lite, run_ours
 from random_graphs import random_graph

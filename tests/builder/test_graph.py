@@ -6,7 +6,7 @@ import pytest
 import arenalab
 from arenalab import Graph
 from arenalab.analysis.plans.layout import layout
-from arenalab.errors import ArenalabError, UsageError
+from arenalab.common.errors import ArenalabError, UsageError
 from judges import assert_like_litert, assert_same_outputs
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import arenalab
 from arenalab import Graph
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from judges import assert_same_outputs, real_lite, run_real
 
 BLOCKS = {

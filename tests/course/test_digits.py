@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import arenalab
+from arenalab.common.errors import UsageError
 from arenalab.course.digits.images import drawn
 from arenalab.course.lesson_files import NOTEBOOKS, TOUR
 from arenalab.course.trials import results
-from arenalab.errors import UsageError
 
 HELD_OUT = [(number, example) for number in range(10) for example in range(5)]
 SEVENS = [arenalab.digit(7, example) for example in range(5)]

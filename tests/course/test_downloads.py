@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import arenalab
+from arenalab.common.errors import DownloadError, UsageError
 from arenalab.course import downloads
-from arenalab.errors import DownloadError, UsageError
 
 PUBLISHED = dict(downloads.MODELS)
 SHARED = Path(__file__).parents[3] / "shared" / "models"

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import arenalab
+from arenalab.common.errors import UsageError
 from arenalab.course import guard
 from arenalab.course.lessons import EXERCISES, kernels
-from arenalab.errors import UsageError
 from arenalab.runtime.registry import find_kernel
 from arenalab.trace.events import Invoked, Placed
 from course_answers import written

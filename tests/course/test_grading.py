@@ -7,10 +7,10 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 import arenalab
 from arenalab.cli import main
+from arenalab.common.errors import UsageError
 from arenalab.course.gradebook import Gradebook, handed_in
 from arenalab.course.grading import marks_of
 from arenalab.course.lesson_files import lessons
-from arenalab.errors import UsageError
 
 FIRST = "01-why-an-arena.ipynb"
 

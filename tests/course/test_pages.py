@@ -2,9 +2,9 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+from arenalab.common.errors import StateError, UsageError
 from arenalab.course import pages
 from arenalab.course.pages import export_course
-from arenalab.errors import StateError, UsageError
 from browser import PROJECTOR
 
 ODD_NAME = "</script><b id='markup'>"

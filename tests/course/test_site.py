@@ -12,9 +12,9 @@ from zipfile import ZipFile
 import pytest
 
 from arenalab.cli import main
+from arenalab.common.errors import DownloadError, UsageError
 from arenalab.course.site import build, downloads, python
 from arenalab.course.site.publishing import publish
-from arenalab.errors import DownloadError, UsageError
 
 
 def folder_of(path, files):

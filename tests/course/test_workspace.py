@@ -12,9 +12,9 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 import arenalab
+from arenalab.common.errors import ModelError, UsageError
 from arenalab.course import workspace
 from arenalab.course.lesson_files import TOUR, lessons
-from arenalab.errors import ModelError, UsageError
 from browser import KERNEL_IS_IDLE, command, execute, jupyter_lab
 
 ROOT = Path(__file__).parents[2]

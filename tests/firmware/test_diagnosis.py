@@ -8,7 +8,7 @@ import pytest
 import arenalab
 from arenalab.analysis.plans.flash import flatbuffer
 from arenalab.cli import main
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.trace.micro_events import RequestFailed
 from micro_judge import Case, logs
 

@@ -6,7 +6,7 @@ import pytest
 
 import arenalab
 from arenalab.cli import main
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.micro.allocator import Allocator, ArenaTooSmall, Request
 from arenalab.micro.runtime import MicroRuntime, rehearse
 from arenalab.settings import Settings

@@ -10,7 +10,7 @@ import pytest
 
 import arenalab
 from arenalab.cli import main
-from arenalab.errors import UnsupportedError, UsageError
+from arenalab.common.errors import UnsupportedError, UsageError
 from arenalab.firmware.resolver import method_for
 
 HEADERS = [f"micro/micro_{name}.h" for name in ("allocator", "interpreter", "log", "mutable_op_resolver")]

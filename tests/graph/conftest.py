@@ -3,7 +3,7 @@ import pytest
 
 import arenalab
 from arenalab.cli import main
-from arenalab.errors import ModelError
+from arenalab.common.errors import ModelError
 
 
 @pytest.fixture

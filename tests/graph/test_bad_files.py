@@ -8,10 +8,10 @@ import pytest
 
 import arenalab
 from arenalab.cli import main
-from arenalab.errors import KernelError, ModelError, UsageError
+from arenalab.common.errors import KernelError, ModelError, UsageError
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Node, Quantization, Signature, SubgraphSpec
 from arenalab.graph.sparsity import Level, Sparsity
-from arenalab.graph.writer import write
 from edits import with_main, with_node, with_tensor
 from micro_operators import lone
 

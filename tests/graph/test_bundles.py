@@ -8,7 +8,7 @@ import pytest
 import arenalab
 import flawed
 from arenalab.cli import main
-from arenalab.errors import LimitError, ModelError, UsageError
+from arenalab.common.errors import LimitError, ModelError, UsageError
 from judges import SHARED, needs_shared
 
 A, B = flawed.chain().to_bytes(), flawed.residual().to_bytes()

@@ -10,9 +10,9 @@ import pytest
 
 import arenalab
 import flawed
-from arenalab.errors import ModelError, UsageError
+from arenalab.common.errors import ModelError, UsageError
 from arenalab.graph.c_writer import c_array
-from arenalab.graph.writer import write
+from arenalab.graph.flatbuffer.writer import write
 
 OLD = write(replace(flawed.chain().build(), metadata={"every byte": bytes(range(256))}))
 NEW = arenalab.optimize(OLD).content

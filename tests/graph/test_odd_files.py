@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 import arenalab
-from arenalab.errors import ModelError, UnsupportedError, UsageError
+from arenalab.common.errors import ModelError, UnsupportedError, UsageError
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Kind, Quantization
-from arenalab.graph.writer import write
 from edits import with_main, with_tensor
 from judges import SHARED, needs_shared, real_lite
 

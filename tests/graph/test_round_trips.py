@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import arenalab
-from arenalab.errors import ModelError
+from arenalab.common.errors import ModelError
 from arenalab.graph.elements import DTYPES, UNSIZED, byte_size, decode, encode
+from arenalab.graph.flatbuffer.schema import OPERATORS, default_options
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Model, Node, Quantization, Signature, SubgraphSpec
-from arenalab.graph.schema import OPERATORS, default_options
-from arenalab.graph.writer import write
 from edits import with_node, with_tensor
 from judges import SHARED, needs_shared, real_lite, run_real
 

@@ -3,7 +3,7 @@ import pytest
 
 import arenalab
 from arenalab.builder.graph import Graph
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from judges import assert_like_litert
 from operands import values
 

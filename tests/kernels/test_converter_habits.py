@@ -8,8 +8,8 @@ import pytest
 import arenalab
 import micro_judge
 from arenalab.builder.graph import Graph
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Quantization
-from arenalab.graph.writer import write
 from judges import assert_like_litert, assert_same_outputs
 from operands import values
 

@@ -3,7 +3,7 @@ import pytest
 
 import arenalab
 from arenalab.builder.graph import Graph
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.kernels.nn import convolution
 from judges import assert_like_litert, assert_same_outputs, our_lite, real_lite, run_ours, run_real
 from layers import assert_values_like_micro, layer, mixes

@@ -5,8 +5,8 @@ import pytest
 from flatbuffers import flexbuffers
 
 import arenalab
-from arenalab.errors import KernelError
-from arenalab.graph.writer import write
+from arenalab.common.errors import KernelError
+from arenalab.graph.flatbuffer.writer import write
 from delegate_judge import assert_delegated_like_litert
 from judges import assert_close, assert_like_litert, assert_same_plan, our_lite, real_lite, run_ours, run_real
 from low_bit import RANGES, dense, expanded, lookup, weights

@@ -5,9 +5,9 @@ import pytest
 
 import arenalab
 from arenalab.builder.graph import Graph
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Quantization, TensorSpec
-from arenalab.graph.writer import write
 from judges import assert_close, assert_like_litert, assert_same_outputs, our_lite, real_lite, run_ours, run_real
 from micro_judge import differences
 from operands import values

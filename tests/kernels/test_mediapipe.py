@@ -7,7 +7,7 @@ import pytest
 
 import arenalab
 from arenalab.builder.graph import Graph
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from judges import SHARED, assert_close, litert, needs_shared, our_lite, run_ours, run_real
 from operands import values
 

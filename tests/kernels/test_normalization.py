@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from arenalab.builder.graph import Graph
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from judges import assert_close, assert_like_litert, our_lite, real_lite, run_ours, run_real
 from micro_judge import differences
 from operands import values

@@ -2,8 +2,8 @@ import runpy
 from pathlib import Path
 
 import arenalab.micro.runtime  # noqa: F401  (it registers the control-flow kernels)
-from arenalab.graph.schema import OPERATORS
-from arenalab.micro.operators import OPERATORS as ON_MICRO
+from arenalab.graph.flatbuffer.schema import OPERATORS
+from arenalab.micro.operators.table import OPERATORS as ON_MICRO
 from arenalab.runtime.registry import builtin_kernels
 
 SCRIPT = runpy.run_path(str(Path(__file__).resolve().parents[2] / "scripts" / "operators.py"))

@@ -1,7 +1,7 @@
 import pytest
 
 from arenalab.builder.graph import Graph
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from judges import assert_like_litert
 from layers import QUANTIZATION, assert_values_like_micro
 

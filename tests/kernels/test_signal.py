@@ -5,7 +5,7 @@ import pytest
 from flatbuffers import flexbuffers
 
 import arenalab
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.graph.model import TensorSpec
 from micro_judge import Case, judge, run_ours
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from arenalab.builder.graph import Graph
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.graph.model import Kind
 from judges import our_lite
 from operands import ARRIVALS, NUMBERS, assert_node_like_litert, assert_refused, assert_same_runs, control, values

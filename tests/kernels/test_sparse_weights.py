@@ -4,7 +4,7 @@ import pytest
 
 import arenalab
 from arenalab.builder.graph import Graph
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from judges import assert_close, assert_like_litert, assert_same_plan, our_lite, real_lite, run_ours, run_real
 from operands import values
 

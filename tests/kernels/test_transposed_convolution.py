@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.graph.model import Kind
 from judges import KERNEL_SETS, assert_same_outputs, our_lite, real_addresses, real_lite, run_ours, run_real
 from layers import assert_values_like_micro, layer, mixes

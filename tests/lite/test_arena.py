@@ -5,7 +5,7 @@ import random
 import pytest
 
 from arenalab import limits
-from arenalab.errors import LimitError
+from arenalab.common.errors import LimitError
 from arenalab.graph.model import TensorId
 from arenalab.lite.arena import Arena
 from arenalab.runtime.active import ActiveList, Allocation

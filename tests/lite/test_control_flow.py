@@ -8,7 +8,7 @@ import pytest
 import arenalab
 from arenalab import Graph, limits
 from arenalab.analysis.record.recording import record_with
-from arenalab.errors import KernelError, LimitError
+from arenalab.common.errors import KernelError, LimitError
 from arenalab.graph.model import Kind
 from arenalab.settings import Settings
 from arenalab.trace import events

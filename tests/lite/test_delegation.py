@@ -5,7 +5,7 @@ import pytest
 
 import arenalab
 from arenalab.analysis.explain.sentences import narrate
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from delegate_graphs import delegate_graph
 from delegate_judge import assert_delegated_like_litert
 from judges import assert_close

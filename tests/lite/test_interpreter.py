@@ -9,9 +9,9 @@ import pytest
 import arenalab
 from arenalab import Graph
 from arenalab.analysis.explain.sentences import narrate
-from arenalab.errors import KernelError, StateError, UsageError
+from arenalab.common.errors import KernelError, StateError, UsageError
 from arenalab.graph.model import TensorSpec
-from arenalab.lite.helpers import progress
+from arenalab.lite.compat import progress
 from arenalab.runtime.registry import unregister
 from arenalab.trace import events
 from judges import litert

@@ -6,8 +6,8 @@ import pytest
 import arenalab
 from arenalab import Graph
 from arenalab.graph.model import Kind, TensorSpec
-from arenalab.lite.helpers.debug_info import base_pointer, dump_debug_info, get_alloc_info
-from arenalab.lite.helpers.runtime import LiteRuntime
+from arenalab.lite.compat.debug_info import base_pointer, dump_debug_info, get_alloc_info
+from arenalab.lite.runtime import LiteRuntime
 from arenalab.packing.problem import NEVER
 from arenalab.settings import Settings
 from arenalab.trace import events

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from arenalab.builder.graph import Graph
-from arenalab.lite.helpers import ties
+from arenalab.lite.planning import ties
 from judges import KERNEL_SETS, assert_same_plan
 
 

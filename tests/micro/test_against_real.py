@@ -8,7 +8,7 @@ from flatbuffers import flexbuffers
 import arenalab
 from arenalab.graph.model import TensorId, TensorSpec
 from arenalab.micro.offline import METADATA_NAME, encode_offline_plan
-from arenalab.micro.operators import OPERATORS
+from arenalab.micro.operators.table import OPERATORS
 from judges import SHARED, needs_shared
 from micro_judge import Case, differences, judge, random_runs, run_ours
 from micro_operators import RECIPES, Lone, lone

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import arenalab
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import TensorId
-from arenalab.graph.writer import write
 from arenalab.micro.offline import METADATA_NAME, encode_offline_plan
-from arenalab.micro.operators import OPERATORS
+from arenalab.micro.operators.table import OPERATORS
 from micro_judge import Case, judge
 
 IMAGE, WIDTHS = np.ones((1, 2, 2, 2), np.float32), [[0, 0], [1, 1], [0, 0], [0, 0]]

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import arenalab
-from arenalab.errors import KernelError, StateError, UsageError
+from arenalab.common.errors import KernelError, StateError, UsageError
 from arenalab.graph.model import TensorId, TensorSpec
-from arenalab.micro import resource_variables as rv
+from arenalab.micro.operators import resource_variables as rv
 from arenalab.runtime.tensor import Tensor
 
 X = np.linspace(-1, 1, 64, dtype=np.float32).reshape(1, 64)

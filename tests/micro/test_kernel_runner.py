@@ -4,11 +4,11 @@ from flatbuffers import flexbuffers
 
 import arenalab
 from arenalab.analysis.explain.sentences import narrate
-from arenalab.errors import KernelError, StateError, UnsupportedError, UsageError
+from arenalab.common.errors import KernelError, StateError, UnsupportedError, UsageError
 from arenalab.graph.elements import decode
 from arenalab.graph.model import TensorSpec
 from arenalab.micro.kernel_runner import KernelRunner, Operand, Output
-from arenalab.micro.operators import OPERATORS
+from arenalab.micro.operators.table import OPERATORS
 from arenalab.trace.micro_events import TailAllocated
 from micro_judge import Case, judge, random_runs, run_ours
 from micro_operators import RECIPES, lone

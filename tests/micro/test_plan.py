@@ -8,7 +8,7 @@ import pytest
 import arenalab
 from arenalab.analysis.explain.sentences import narrate
 from arenalab.analysis.record.recording import record_with
-from arenalab.errors import KernelError, UsageError
+from arenalab.common.errors import KernelError, UsageError
 from arenalab.graph.model import Kind, TensorId, TensorSpec
 from arenalab.micro.offline import METADATA_NAME, encode_offline_plan, read_offline_plan
 from arenalab.settings import Settings

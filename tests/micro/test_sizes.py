@@ -1,7 +1,7 @@
 import pytest
 
-from arenalab.errors import UsageError
-from arenalab.sizes import parse_size
+from arenalab.common.errors import UsageError
+from arenalab.common.sizes import parse_size
 
 SPELLINGS = "98304|98,304|98_304|98304 B|98304 bytes|96k|96K|96 KiB|96kB| 96 * 1024 |0x18000|2*48k|0x60k|0.09375 MiB"
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import arenalab
-from arenalab.errors import KernelError, UsageError
+from arenalab.common.errors import KernelError, UsageError
 from micro_operators import lone
 
 OURS = SimpleNamespace(Interpreter=arenalab.MicroInterpreter, InterpreterConfig=arenalab.InterpreterConfig)

@@ -9,7 +9,7 @@ import pytest
 import arenalab
 from arenalab.analysis.explain.sentences import narrate
 from arenalab.cli import main
-from arenalab.errors import KernelError, UsageError
+from arenalab.common.errors import KernelError, UsageError
 from arenalab.micro.targets.catalog import TARGETS
 from judges import SHARED, needs_shared
 

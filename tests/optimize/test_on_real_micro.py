@@ -8,7 +8,7 @@ import pytest
 import arenalab
 import flawed
 from arenalab.graph.in_place import IN_PLACE
-from arenalab.micro.operators import OPERATORS
+from arenalab.micro.operators.table import OPERATORS
 from judges import SHARED, needs_shared, real_lite, run_real
 from micro_judge import Case, judge, random_runs
 from micro_operators import Lone, lone

@@ -13,9 +13,9 @@ from flatbuffers import flexbuffers
 import arenalab
 import flawed
 from arenalab.analysis.gallery import rank_planners
-from arenalab.errors import KernelError, ModelError, UsageError
+from arenalab.common.errors import KernelError, ModelError, UsageError
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import TensorSpec
-from arenalab.graph.writer import write
 from arenalab.optimizer.countdown import Countdown
 from arenalab.optimizer.levers import NO_PRESERVING, UNUSED_ROWS
 from arenalab.packing.planners import PLANNERS

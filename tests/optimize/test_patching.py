@@ -12,10 +12,10 @@ import tflite
 
 import arenalab
 import flawed
-from arenalab.errors import ModelError
-from arenalab.graph.patching import patch
-from arenalab.graph.schema import write_table
-from arenalab.graph.writer import write, write_tables
+from arenalab.common.errors import ModelError
+from arenalab.graph.flatbuffer.patching import patch
+from arenalab.graph.flatbuffer.schema import write_table
+from arenalab.graph.flatbuffer.writer import write, write_tables
 from judges import real_lite, run_real
 
 

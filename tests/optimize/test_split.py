@@ -8,9 +8,9 @@ import pytest
 import arenalab
 from arenalab import Region
 from arenalab.cli import main
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.graph.arithmetic import total_multiply_accumulates
-from arenalab.graph.writer import write
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.optimizer import splitter
 from arenalab.optimizer.strips.proof import computes_the_same
 from arenalab.optimizer.strips.reach import Reach

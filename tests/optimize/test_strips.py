@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import arenalab
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.graph.arithmetic import total_multiply_accumulates
-from arenalab.graph.grafting import graft
+from arenalab.graph.flatbuffer.grafting import graft
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.pieces import METADATA_NAME, read_pieces
-from arenalab.graph.writer import write
 from arenalab.optimizer.strips.region import Region
 from arenalab.optimizer.strips.rewrite import in_strips
 from convolutional import TYPES, convolutional, random_regions

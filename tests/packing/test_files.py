@@ -1,6 +1,6 @@
 import pytest
 
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.packing.command import pack_file
 from arenalab.packing.problem import Buffer
 from arenalab.packing.table import read_table

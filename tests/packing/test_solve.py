@@ -10,7 +10,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.packing import search, worker
 from arenalab.packing.planners import greedy
 from arenalab.packing.problem import Buffer, aligned_floor, collisions, height, round_up

@@ -4,7 +4,7 @@ import pytest
 
 import arenalab
 from arenalab import charts
-from arenalab.wording import short_name
+from arenalab.common.wording import short_name
 
 NAMES = ["$x^2$", "$$y$$", "<b>z</b><br>", "\"q\" &amp; 'r'", "%{y} %{meta}", "&#36;"]
 # Plotly hands a label with $...$ to MathJax if the page has it, as an exported notebook does. This one only tells.

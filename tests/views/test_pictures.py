@@ -3,7 +3,8 @@ from xml.etree import ElementTree
 import pytest
 
 import arenalab
-from arenalab import charts, wording
+from arenalab import charts
+from arenalab.common import wording
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"[:27]
 

@@ -8,7 +8,7 @@ import pytest
 
 import arenalab
 from arenalab.analysis.explain.sentences import narrate
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.trace.events import GapTried, Invoked, Placed, ShareRefused
 from arenalab.views.drawing import drawing
 from judges import SHARED, needs_shared

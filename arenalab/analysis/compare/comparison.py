@@ -10,12 +10,12 @@ import numpy as np
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.sanitizer.check import find_faults
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import count, listing, size
 from arenalab.graph.model import Kind, TensorId
 from arenalab.trace.events import Invoked, InvokeFinished, InvokeStarted
 from arenalab.trace.trace import Trace
 from arenalab.trace.values import Value
-from arenalab.wording import count, listing, size
 
 MOVES_SHOWN = 12  # in a comparison's text
 

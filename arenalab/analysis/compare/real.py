@@ -23,20 +23,20 @@ from arenalab.analysis.compare.real_child import Edges, Request, run_lite, run_m
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan
 from arenalab.analysis.record.inputs import Inputs, arrays_for
-from arenalab.arguments import checked
-from arenalab.errors import KernelError, UsageError
+from arenalab.common.arguments import checked
+from arenalab.common.errors import KernelError, UsageError
+from arenalab.common.wording import count, listing, printable, size
 from arenalab.graph.elements import UNSIZED
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.model import Kind, Model, TensorId
-from arenalab.graph.writer import write
-from arenalab.lite.interpreter import Interpreter
-from arenalab.micro.interpreter import MicroInterpreter
+from arenalab.lite.compat.interpreter import Interpreter
+from arenalab.micro.compat.interpreter import MicroInterpreter
 from arenalab.options import Options
 from arenalab.packing.problem import round_up
 from arenalab.runtime.tensor import Tensor
 from arenalab.settings import Settings
 from arenalab.trace.events import Aliased, Placed
-from arenalab.wording import count, listing, printable, size
 
 FORMAT_VERSION = 1  # of `to_dict`
 TOLERANCE = 1e-4  # for floats, times the tensor's largest value: sums in another order round differently

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from arenalab.files import write_atomically
+from arenalab.common.files import write_atomically
 
 Edges = tuple[list[int], list[int]]  # the tensors that a partition reads, and those that it writes
 

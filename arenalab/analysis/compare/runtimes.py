@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 from typing_extensions import Unpack
 
-from arenalab import wording
 from arenalab.analysis.plans.layout import Block
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan
+from arenalab.common import wording
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.model import Kind
 from arenalab.options import Options

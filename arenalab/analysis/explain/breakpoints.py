@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from arenalab.analysis.sanitizer.shadow import Place, Shadow, Write
-from arenalab.arguments import FLAG, byte_count, list_of
-from arenalab.errors import UsageError
+from arenalab.common.arguments import FLAG, byte_count, list_of
+from arenalab.common.errors import UsageError
 from arenalab.graph.lookup import PLACE, find_tensor
 from arenalab.graph.model import Kind, TensorId
 from arenalab.trace.delegate_events import RanInside, SubsetReplaced, ValuePlaced, ValueReused

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import singledispatch
 
+from arenalab.common.wording import listing, size
 from arenalab.graph.model import TensorId
 from arenalab.packing.problem import NEVER
 from arenalab.platforms import Words
@@ -11,7 +12,6 @@ from arenalab.trace import events as e
 from arenalab.trace.recorder import Step
 from arenalab.trace.state import State, TensorState
 from arenalab.trace.trace import Trace
-from arenalab.wording import listing, size
 
 Labels = Mapping[TensorId, str]
 

@@ -1,10 +1,10 @@
 """One plain sentence for each step of delegation, and of a delegate's own planning."""
 
 from arenalab.analysis.explain.context import Context, sentence
+from arenalab.common.wording import capitalized, count, listing, printable, size
 from arenalab.trace import delegate_events as e
 from arenalab.trace.trace import Trace
 from arenalab.trace.words import Placement
-from arenalab.wording import capitalized, count, listing, printable, size
 
 SAVINGS = {
     e.Saving.UNREAD: "nothing reads it, so it is never computed",

@@ -9,7 +9,8 @@ import numpy as np
 from arenalab.analysis.explain.explanation import Explanation, Operand, Row
 from arenalab.analysis.explain.terms import TERMS, Element, Term, unravel
 from arenalab.analysis.explain.working import WORKINGS, Line, figure, in_real_numbers, product_of
-from arenalab.errors import OutOfRangeError, UsageError
+from arenalab.common.errors import OutOfRangeError, UsageError
+from arenalab.common.wording import shape
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind, Node, TensorId
 from arenalab.runtime import calls
@@ -19,7 +20,6 @@ from arenalab.runtime.tensor import Tensor
 from arenalab.trace.events import Invoked
 from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
-from arenalab.wording import shape
 
 OVERWRITTEN = (
     "But {} was stored, so by the time the kernel read an operand, its bytes no longer held the value shown here. "

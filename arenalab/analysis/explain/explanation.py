@@ -8,8 +8,8 @@ import numpy as np
 
 from arenalab.analysis.explain.working import Line, figure
 from arenalab.analysis.plans.card import NO_TEX
+from arenalab.common.wording import count
 from arenalab.graph.elements import Shape
-from arenalab.wording import count
 
 MOST_ROWS = 27  # that are shown: a 3×3 window over a colour image
 

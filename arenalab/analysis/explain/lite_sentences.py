@@ -1,11 +1,11 @@
 """One plain sentence for each step of LiteRT, and for those that Micro takes too."""
 
-from arenalab import wording
 from arenalab.analysis.explain.context import Context, Labels, sentence
+from arenalab.common import wording
+from arenalab.common.wording import capitalized, count, listing, size
 from arenalab.graph.model import Kind, TensorId
 from arenalab.packing.problem import NEVER
 from arenalab.trace import events as e
-from arenalab.wording import capitalized, count, listing, size
 
 
 @sentence.register

@@ -1,8 +1,8 @@
 """One plain sentence for each step that only Micro takes."""
 
 from arenalab.analysis.explain.context import Context, sentence
+from arenalab.common.wording import capitalized, count, short_name, size
 from arenalab.trace import micro_events as m
-from arenalab.wording import capitalized, count, short_name, size
 
 # What a request is for, where its label does not say enough.
 PURPOSES = {

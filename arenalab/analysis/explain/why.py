@@ -16,14 +16,14 @@ from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.record.recording import record_with
 from arenalab.analysis.sanitizer.check import Report, trace_of
 from arenalab.analysis.sanitizer.faults import symptom
-from arenalab.arguments import Count, checked
+from arenalab.common.arguments import Count, checked
+from arenalab.common.wording import count, size
 from arenalab.graph.loading import ModelLike
 from arenalab.graph.lookup import TensorLike
 from arenalab.graph.model import Kind
 from arenalab.options import RunOptions
 from arenalab.trace.events import Invoked, PreparePaused
 from arenalab.trace.trace import Trace
-from arenalab.wording import count, size
 
 __all__ = ["Answer", "Why", "why"]
 

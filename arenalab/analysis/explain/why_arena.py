@@ -3,7 +3,6 @@
 from functools import cached_property
 from math import prod
 
-from arenalab import wording
 from arenalab.analysis.explain.decisions import Answer, Decisions
 from arenalab.analysis.plans.layout import Block, Layout, layout
 from arenalab.analysis.plans.plan import Plan
@@ -11,11 +10,12 @@ from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.plans.usage import resource_variables
 from arenalab.analysis.sanitizer.check import Report
 from arenalab.analysis.sanitizer.faults import author
+from arenalab.common import wording
+from arenalab.common.wording import count, listing, size
 from arenalab.graph.model import Kind, TensorId
 from arenalab.micro.offline import METADATA_NAME
 from arenalab.packing.problem import Buffer, aligned_floor, floor, round_up
 from arenalab.trace.events import Placed, VariableAssigned
-from arenalab.wording import count, listing, size
 
 
 class ArenaQuestions:

@@ -4,12 +4,12 @@ from arenalab.analysis.explain.decisions import Answer, Decisions
 from arenalab.analysis.explain.delegate_sentences import SAVINGS, delegate_name, runs
 from arenalab.analysis.explain.why_tensor import TensorQuestions
 from arenalab.analysis.sanitizer.check import Report
-from arenalab.errors import OutOfRangeError, UsageError
+from arenalab.common.errors import OutOfRangeError, UsageError
+from arenalab.common.wording import capitalized, count, listing, printable, size
 from arenalab.graph.model import Kind, TensorId
 from arenalab.trace.delegate_events import NodeRefused, SubsetReplaced, ValuePlaced, ValueRemoved, ValueReused
 from arenalab.trace.trace import Trace
 from arenalab.trace.words import Placement
-from arenalab.wording import capitalized, count, listing, printable, size
 
 Fate = ValuePlaced | ValueReused | ValueRemoved
 

@@ -5,12 +5,12 @@ from collections import defaultdict
 from arenalab.analysis.explain.decisions import Answer, Decisions
 from arenalab.analysis.explain.lite_sentences import refusal_reason
 from arenalab.analysis.sanitizer.check import Report
+from arenalab.common.wording import capitalized, count, listing, size
 from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import Kind, TensorId
 from arenalab.packing.problem import NEVER
 from arenalab.trace.events import LifeChosen, Placed
 from arenalab.trace.words import Gap, Placement
-from arenalab.wording import capitalized, count, listing, size
 
 _HOMES = {
     Kind.CONSTANT: "is a constant, read straight from the model file",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arenalab.analysis.explain.terms import Element, Term
+from arenalab.common.wording import count
 from arenalab.graph.elements import Shape
 from arenalab.kernels.nn.linear import Layer
 from arenalab.kernels.quantized.fixed_point import (
@@ -17,7 +18,6 @@ from arenalab.kernels.quantized.fixed_point import (
 from arenalab.kernels.quantized.fused import RANGES, stored_range
 from arenalab.kernels.quantized.requantizing import Rounding, round_once, round_twice
 from arenalab.runtime.op import Op
-from arenalab.wording import count
 
 
 class Line(NamedTuple):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from arenalab.analysis.plans import report
 from arenalab.analysis.plans.usage import Block
+from arenalab.common.wording import listing
 from arenalab.graph.model import Kind, TensorId
 from arenalab.trace.delegate_events import WeightsPacked, WorkspacePlanned
 from arenalab.trace.state import TensorState
 from arenalab.trace.trace import Trace
-from arenalab.wording import listing
 
 ON_THE_HEAP = {  # by the field of WeightsPacked
     "packed": ("packed weights", "a copy in the order that the processor reads them"),

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from arenalab.analysis.plans import report
-from arenalab.graph.bulk import in_bulk
+from arenalab.common.bulk import in_bulk
+from arenalab.common.wording import listing, size
 from arenalab.graph.model import Model
-from arenalab.micro import variable_table
 from arenalab.micro.allocator import Demand
 from arenalab.micro.runtime import rehearse
+from arenalab.micro.sizing import variable_table
 from arenalab.micro.targets.catalog import TARGETS
 from arenalab.micro.targets.target import Target
 from arenalab.settings import Settings
 from arenalab.trace.micro_events import Caveat, Refused
-from arenalab.wording import listing, size
 
 
 class OnTarget(NamedTuple):

@@ -5,9 +5,9 @@ A file does not say which those are, so they are guessed from names and shapes, 
 
 import re
 
+from arenalab.common.wording import listing, size
 from arenalab.graph.model import Model, TensorId
 from arenalab.trace.trace import Trace
-from arenalab.wording import listing, size
 
 SOUNDS_LIKE_STATE = re.compile(r"state|hidden|cache|memory", re.IGNORECASE)
 

@@ -12,11 +12,11 @@ from arenalab.analysis.plans.flash import CODE_IS_EXTRA
 from arenalab.analysis.plans.layout import layout
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import Planned, as_plan
+from arenalab.common.wording import listing, printable, size
 from arenalab.graph.arithmetic import multiply_accumulates
 from arenalab.graph.model import OPTIONAL, TensorId
 from arenalab.options import Options
 from arenalab.trace.trace import Column
-from arenalab.wording import listing, printable, size
 
 FORMAT_VERSION = 1  # of `to_dict`
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from arenalab.analysis.plans.bill import Item, workspace_bytes
 from arenalab.analysis.plans.lite_plan import LitePlan
 from arenalab.analysis.plans.verdict import Outcome, Reason, Verdict
+from arenalab.common.wording import capitalized, count, listing, printable, size
 from arenalab.trace.delegate_events import NodeRefused, SubsetReplaced
-from arenalab.wording import capitalized, count, listing, printable, size
 
 MARGIN = 0.4  # the estimates may be out by this share of themselves
 REASONS_SHOWN = 8

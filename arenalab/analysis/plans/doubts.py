@@ -5,11 +5,11 @@ from itertools import chain
 
 from arenalab.analysis.plans.usage import sized_by
 from arenalab.analysis.plans.verdict import Reason
+from arenalab.common.wording import count, listing, shape
 from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import SubgraphSpec, TensorId
 from arenalab.trace.events import Prepared, PreparePaused, Resized, Started
 from arenalab.trace.trace import Trace
-from arenalab.wording import count, listing, shape
 
 USUAL_LENGTH = 224  # of a free dimension, in the example of what to type
 KNOWN_FROM_SHAPES = ("SHAPE", "RANK")

@@ -7,8 +7,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from arenalab import wording
-from arenalab.files import write_atomically
+from arenalab.common import wording
+from arenalab.common.files import write_atomically
 from arenalab.graph.model import Model
 
 CSV_VERSION = 1  # in the last column

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from arenalab.analysis.plans.verdict import Outcome, Reason, Verdict
+from arenalab.common.wording import size
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Model
-from arenalab.graph.writer import write
-from arenalab.wording import size
 
 CODE_IS_EXTRA = "The code of the runtime and its kernels comes on top."
 CURE = "Quantize the weights to int8, or narrow the layers that `arenalab costs` shows to be the largest."

@@ -11,13 +11,13 @@ from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.usage import Block, most_held, resource_variables
 from arenalab.analysis.plans.verdict import Reason
 from arenalab.analysis.record.recording import record_other_entries, record_with
+from arenalab.common.wording import count, listing, printable, size
 from arenalab.graph.model import Kind, Model, TensorId
-from arenalab.lite.helpers.loading import model_faults
+from arenalab.lite.support.models import model_faults
 from arenalab.settings import Settings
 from arenalab.trace.delegate_events import SubsetReplaced
 from arenalab.trace.events import Prepared
 from arenalab.trace.trace import Trace
-from arenalab.wording import count, listing, printable, size
 
 
 class SignatureSize(NamedTuple):

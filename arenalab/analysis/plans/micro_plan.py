@@ -9,10 +9,11 @@ from arenalab.analysis.plans.by_target import OnTarget
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.verdict import Reason
 from arenalab.analysis.sanitizer.check import find_faults
+from arenalab.common.wording import count, listing, printable, size
 from arenalab.graph.model import Kind, TensorId
-from arenalab.micro import variable_table
 from arenalab.micro.allocator import ALIGNMENT
-from arenalab.micro.resource_variables import slots_needed
+from arenalab.micro.operators.resource_variables import slots_needed
+from arenalab.micro.sizing import variable_table
 from arenalab.micro.targets.catalog import target_of
 from arenalab.micro.targets.reference import PYTHON
 from arenalab.micro.targets.target import Target
@@ -27,7 +28,6 @@ from arenalab.trace.micro_events import (
     TailAllocated,
     Warned,
 )
-from arenalab.wording import count, listing, printable, size
 
 SCRATCH_SHOWN = 3
 

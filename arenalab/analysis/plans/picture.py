@@ -5,9 +5,9 @@ from html import escape
 from typing import Any
 
 from arenalab.analysis.plans.layout import Block, Layout
+from arenalab.common.wording import size
 from arenalab.graph.model import TensorId
 from arenalab.trace.trace import Trace
-from arenalab.wording import size
 
 MOST_BLOCKS = 2_000  # in a notebook, where a picture of more would only swell the file
 LEFT, RIGHT, TOP, BOTTOM = 4, 150, 40, 22

@@ -11,6 +11,7 @@ from arenalab.analysis.plans.flash import flatbuffer, with_flash
 from arenalab.analysis.plans.layout import Layout, layout
 from arenalab.analysis.plans.picture import thumbnail
 from arenalab.analysis.plans.verdict import Reason, Saving, Verdict, judge
+from arenalab.common.wording import count, printable, size
 from arenalab.graph.arithmetic import multiply_accumulates
 from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import SubgraphSpec, TensorId
@@ -18,7 +19,6 @@ from arenalab.graph.versions import oldest_runtime, operator_versions
 from arenalab.packing.problem import NEVER
 from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
-from arenalab.wording import count, printable, size
 
 FORMAT_VERSION = 1  # of `to_dict`
 

@@ -10,7 +10,7 @@ from arenalab.analysis.plans.lite_plan import LitePlan
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.record.recording import record_with
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.graph.loading import ModelLike, load
 from arenalab.options import Options
 from arenalab.settings import Settings

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from arenalab import wording
 from arenalab.analysis.plans.layout import Layout, layout
+from arenalab.common import wording
+from arenalab.common.wording import count, listing, printable, size
 from arenalab.graph.model import Model
 from arenalab.graph.versions import oldest_runtime, operator_versions
 from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
-from arenalab.wording import count, listing, printable, size
 
 BLOCKS_SHOWN = 12
 OPERATORS_SHOWN = 12

@@ -15,13 +15,13 @@ from arenalab.analysis.plans.flash import with_flash
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.verdict import Reason, Verdict, judge
 from arenalab.analysis.record.recording import record_with
-from arenalab.arguments import checked
-from arenalab.errors import UsageError
+from arenalab.common.arguments import checked
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import count, printable, size
 from arenalab.graph.loading import ModelLike, load
 from arenalab.micro.allocator import Demand, smallest_capacity
 from arenalab.micro.runtime import rehearse
 from arenalab.settings import Settings
-from arenalab.wording import count, printable, size
 
 FORMAT_VERSION = 1  # of `to_dict`
 ABOUT_ONE_MODEL = ("arena_size", "scratch", "order", "keep", "offsets")

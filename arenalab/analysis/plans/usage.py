@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from arenalab.common.wording import short_name
 from arenalab.graph.model import Kind, TensorId
 from arenalab.trace import events as e
 from arenalab.trace.recorder import Step
 from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
-from arenalab.wording import short_name
 
 
 class Block(NamedTuple):

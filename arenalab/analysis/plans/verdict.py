@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple, Protocol
 
-from arenalab.wording import size
+from arenalab.common.wording import size
 
 
 class Outcome(str, Enum):

@@ -13,13 +13,13 @@ from arenalab.analysis.plans.card import card
 from arenalab.analysis.quantization.measuring import Pair, Sample, Tally, real_range
 from arenalab.analysis.record.inputs import Inputs, arrays_for, by_invocation
 from arenalab.analysis.record.recording import record
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import count, listing, printable
 from arenalab.graph.feeding import is_quantized
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.model import Model, TensorId
 from arenalab.trace.events import Invoked, InvokeStarted
 from arenalab.trace.trace import Trace
-from arenalab.wording import count, listing, printable
 
 FORMAT_VERSION = 1  # of `to_dict`
 RANDOM_SAMPLES = 4

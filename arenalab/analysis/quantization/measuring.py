@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from arenalab.analysis.quantization.twins import CONVERSIONS, originals, varying_in
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
 from arenalab.graph.elements import DTYPES
 from arenalab.graph.feeding import is_quantized
 from arenalab.graph.model import Model, TensorSpec
 from arenalab.kernels.elementwise.conversion import channel_parameters
 from arenalab.kernels.quantized.fixed_point import round_away
-from arenalab.lite.helpers.runtime import LiteRuntime
+from arenalab.lite.runtime import LiteRuntime
 from arenalab.runtime import calls
 from arenalab.runtime.op import Op
 from arenalab.runtime.subgraph import Subgraph

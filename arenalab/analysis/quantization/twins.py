@@ -7,9 +7,9 @@ they differ, as when only one has fused an activation, equal names pick the thre
 from collections import defaultdict
 from difflib import SequenceMatcher
 
-from arenalab.errors import UsageError
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import listing, shape
 from arenalab.graph.model import SubgraphSpec
-from arenalab.wording import listing, shape
 
 CONVERSIONS = ("QUANTIZE", "DEQUANTIZE")
 

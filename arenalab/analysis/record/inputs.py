@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from arenalab import limits
-from arenalab.arguments import Count, checked
-from arenalab.errors import UsageError
+from arenalab.common.arguments import Count, checked
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import count
 from arenalab.graph.feeding import as_input
 from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import Model
 from arenalab.runtime.tensor import Tensor
-from arenalab.wording import count
 
 # An array for the only input, a tuple with one for each, a dictionary by tensor, or a list of those by invocation.
 Inputs = np.ndarray | tuple[Any, ...] | Mapping[Any, Any] | list[Any] | None

@@ -6,12 +6,12 @@ from typing import Any
 from typing_extensions import Unpack
 
 from arenalab.analysis.record.inputs import Inputs, arrays_for, by_invocation
-from arenalab.errors import KernelError, LimitError, UnsupportedError
-from arenalab.graph.bulk import in_bulk
+from arenalab.common.bulk import in_bulk
+from arenalab.common.errors import KernelError, LimitError, UnsupportedError
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.model import Kind, Model
 from arenalab.graph.order import reordered
-from arenalab.lite.helpers.runtime import LiteRuntime
+from arenalab.lite.runtime import LiteRuntime
 from arenalab.micro.runtime import MicroRuntime
 from arenalab.options import Options
 from arenalab.runtime.subgraph import Runtime, Subgraph

@@ -14,7 +14,8 @@ from arenalab.analysis.record.recording import record, record_other_entries, rec
 from arenalab.analysis.sanitizer.audit import Audit
 from arenalab.analysis.sanitizer.delegates import delegate_notes
 from arenalab.analysis.sanitizer.faults import Fault, author, faults_of, symptom
-from arenalab.errors import KernelError, UsageError
+from arenalab.common.errors import KernelError, UsageError
+from arenalab.common.wording import count, listing
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import Kind, TensorId
@@ -22,7 +23,6 @@ from arenalab.options import RunOptions
 from arenalab.settings import Settings
 from arenalab.trace.events import PreparePaused, Stopped
 from arenalab.trace.trace import Trace
-from arenalab.wording import count, listing
 
 FORMAT_VERSION = 1  # of `to_dict`
 FAULTS_SHOWN = 10  # in a report's text

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from arenalab.analysis.record.recording import record_with
 from arenalab.analysis.sanitizer.audit import Audit
 from arenalab.analysis.sanitizer.faults import symptom
+from arenalab.common.wording import count
 from arenalab.settings import Settings
 from arenalab.trace.delegate_events import SubsetReplaced
-from arenalab.wording import count
 
 REAL_CHOICES = ("kernels", "num_threads", "resize", "delegate")  # any other makes the run a what-if
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from arenalab.analysis.sanitizer.audit import Audit
 from arenalab.analysis.sanitizer.shadow import Hazard, Place, Write
+from arenalab.common.wording import capitalized
 from arenalab.graph.model import TensorId
 from arenalab.micro.offline import METADATA_NAME
 from arenalab.trace.events import LifeChosen, Moved, Placed, Shared
 from arenalab.trace.trace import Trace
-from arenalab.wording import capitalized
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import numpy as np
 
-from arenalab.arguments import checked, whole
+from arenalab.common.arguments import checked, whole
 
 SHAPE = (1, 8, 8, 1)
 DOTS = 32  # the data set's digits were bitmaps of this height and width, counted in blocks of 4 × 4

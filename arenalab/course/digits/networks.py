@@ -1,9 +1,9 @@
 """The trained networks. Each function's docstring is its line in the catalogue."""
 
+from arenalab.api.quantize import quantize
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
 from arenalab.course.digits.images import SHAPE, from_counts, trained
-from arenalab.lite.helpers.calibration import quantize
 
 
 def digits() -> Graph:

@@ -8,9 +8,9 @@ import anywidget
 import ipywidgets as widgets
 import numpy as np
 
+from arenalab.common.errors import UsageError
 from arenalab.course.digits.images import SHAPE, digit, drawn
 from arenalab.course.digits.reading import picture
-from arenalab.errors import UsageError
 from arenalab.graph.feeding import is_quantized
 from arenalab.graph.model import Model, TensorSpec
 from arenalab.trace.events import InvokeFinished, InvokeStarted

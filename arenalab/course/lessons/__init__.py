@@ -2,7 +2,8 @@
 
 from difflib import get_close_matches
 
-from arenalab.arguments import shown
+from arenalab.common.arguments import shown
+from arenalab.common.errors import UsageError
 from arenalab.course.exercise import Exercise
 from arenalab.course.lessons import (
     arena,
@@ -19,7 +20,6 @@ from arenalab.course.lessons import (
     state,
     strips,
 )
-from arenalab.errors import UsageError
 
 _CORE = (arena, lives, offsets, sharing, kernels, running, state, micro, detective, packing)
 EXERCISES = {each.name: each for lesson in (*_CORE, boards, delegates, strips) for each in lesson.EXERCISES}

@@ -7,6 +7,7 @@ import numpy as np
 from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.record.recording import record
 from arenalab.builder.graph import Graph
+from arenalab.common.wording import size
 from arenalab.course import sketches
 from arenalab.course.examples import chain
 from arenalab.course.exercise import Exercise, Puzzle
@@ -17,7 +18,6 @@ from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.packing.problem import Buffer
 from arenalab.trace.events import Invoked, Placed, Prepared
 from arenalab.trace.trace import Trace
-from arenalab.wording import size
 
 
 def tensor_bytes(shape: tuple[int, ...], dtype: str) -> int:

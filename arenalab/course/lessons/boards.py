@@ -7,7 +7,9 @@ import numpy as np
 import arenalab
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.record.recording import record
+from arenalab.api.quantize import quantize
 from arenalab.builder.graph import Graph
+from arenalab.common.wording import listing, size
 from arenalab.course.digits.networks import digits_int8
 from arenalab.course.examples import dynamic, loop
 from arenalab.course.exercise import Exercise
@@ -18,9 +20,7 @@ from arenalab.course.verdict import Verdict, malformed, right, wrong
 from arenalab.firmware.resolver import registrations
 from arenalab.graph.loading import load
 from arenalab.graph.model import Model
-from arenalab.lite.helpers.calibration import quantize
 from arenalab.trace.trace import Trace
-from arenalab.wording import listing, size
 
 BOARDS = ["cortex-m4", "esp32-s3", "esp32"]
 

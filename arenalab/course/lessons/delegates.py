@@ -1,7 +1,10 @@
 """Lesson 13: which nodes a delegate takes, how they are grouped, and which tensors then leave the arena."""
 
 from arenalab.analysis.record.recording import record
+from arenalab.api.quantize import quantize
 from arenalab.builder.graph import Graph
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import count
 from arenalab.course import sketches
 from arenalab.course.exercise import Exercise
 from arenalab.course.graphs import detour
@@ -9,13 +12,10 @@ from arenalab.course.guard import Guarded
 from arenalab.course.networks import keyword_spotter
 from arenalab.course.trials import shown, verdict_on
 from arenalab.course.verdict import Verdict, malformed, right, wrong
-from arenalab.errors import UsageError
 from arenalab.graph.model import SubgraphSpec
-from arenalab.lite.helpers.calibration import quantize
-from arenalab.lite.helpers.own_delegate import Offer
+from arenalab.lite.delegates.own_delegate import Offer
 from arenalab.trace.delegate_events import NodeGrouped, SubsetReplaced
 from arenalab.trace.trace import Trace
-from arenalab.wording import count
 
 
 def npu_takes(node: Offer) -> bool:

@@ -7,6 +7,7 @@ from arenalab.analysis.record.recording import record
 from arenalab.analysis.sanitizer.check import find_faults
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
+from arenalab.common.wording import size
 from arenalab.course.digits.images import digit
 from arenalab.course.digits.networks import gated_digits
 from arenalab.course.exercise import Exercise
@@ -18,7 +19,6 @@ from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.lite import sharing
 from arenalab.lite.sharing import Candidate
 from arenalab.trace.events import Invoked
-from arenalab.wording import size
 
 FEWEST_NODES = 5
 _TWO_VIEWS = (Layer("neg", (0,)), Layer("reshape", (1,)), Layer("reshape", (2,)))

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from arenalab.analysis.record.recording import record
+from arenalab.api.quantize import quantize
 from arenalab.builder.graph import Graph
 from arenalab.course.exercise import Exercise
 from arenalab.course.guard import Guarded, Mishap
 from arenalab.course.trials import harm, mismatch, registered, results, verdict_on
 from arenalab.course.verdict import Verdict, malformed, right, wrong
 from arenalab.graph.model import Model
-from arenalab.lite.helpers.calibration import quantize
 from arenalab.micro.kernel_runner import KernelRunner
 from arenalab.runtime.op import Invoke, Op
 from arenalab.trace.events import Invoked, Prepared

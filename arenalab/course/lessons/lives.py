@@ -8,6 +8,7 @@ from typing import Any
 from arenalab.analysis.plans.planning import plan, plan_of
 from arenalab.analysis.record.recording import record
 from arenalab.builder.graph import Graph
+from arenalab.common.wording import count, size
 from arenalab.course import sketches
 from arenalab.course.examples import residual
 from arenalab.course.exercise import Exercise
@@ -19,7 +20,6 @@ from arenalab.course.verdict import Verdict, malformed, right, wrong
 from arenalab.graph.model import SubgraphSpec, TensorId
 from arenalab.packing.problem import Buffer
 from arenalab.trace.events import Counted, LifeChosen
-from arenalab.wording import count, size
 
 BEST_ORDER = [1, 3, 0, 2, 4]
 

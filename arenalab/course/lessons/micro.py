@@ -5,13 +5,13 @@ from operator import index
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.record.recording import record
 from arenalab.builder.graph import Graph
+from arenalab.common.wording import listing, size
 from arenalab.course.examples import counter
 from arenalab.course.exercise import Exercise
 from arenalab.course.graphs import CAMERA_FILTERS, camera
 from arenalab.course.lessons.lives import same_lives
 from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.graph.model import SubgraphSpec
-from arenalab.wording import listing, size
 
 BUDGET = 28 * 1024
 

@@ -8,6 +8,7 @@ from typing import Any
 from arenalab.analysis.plans.planning import plan, plan_of
 from arenalab.analysis.record.recording import record
 from arenalab.builder.graph import Graph
+from arenalab.common.wording import count, size
 from arenalab.course import sketches
 from arenalab.course.examples import fragmented, tour
 from arenalab.course.exercise import Exercise, Puzzle
@@ -19,7 +20,6 @@ from arenalab.packing.planners import place
 from arenalab.packing.problem import NEVER, Buffer, Planner
 from arenalab.trace.events import Placed
 from arenalab.trace.trace import Trace
-from arenalab.wording import count, size
 
 
 def align(offset: int, alignment: int) -> int:

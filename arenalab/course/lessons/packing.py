@@ -7,6 +7,7 @@ import arenalab
 from arenalab.analysis.plans.planning import plan, plan_of
 from arenalab.analysis.record.recording import record
 from arenalab.builder.graph import Graph
+from arenalab.common.wording import size
 from arenalab.course import sketches
 from arenalab.course.examples import alias_overwrite, chain
 from arenalab.course.exercise import Exercise, Puzzle
@@ -17,7 +18,6 @@ from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.packing.planners import best_fit, lowest_gap, place
 from arenalab.packing.problem import Buffer, height
 from arenalab.trace.trace import Trace
-from arenalab.wording import size
 
 
 def is_sound(buffers: list[Buffer], offsets: dict[int, int]) -> bool:

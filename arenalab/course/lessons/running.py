@@ -13,7 +13,7 @@ from arenalab.course.exercise import Exercise
 from arenalab.course.guard import Guarded
 from arenalab.course.trials import built_by, harm, mismatch, results, shown, verdict_on
 from arenalab.course.verdict import Verdict, right, wrong
-from arenalab.lite.interpreter import Interpreter
+from arenalab.lite.compat.interpreter import Interpreter
 from arenalab.trace.events import Prepared, PreparePaused, PrepareResumed, Resized
 from arenalab.trace.trace import Trace
 

@@ -6,6 +6,7 @@ from typing import Any
 from arenalab.analysis.plans.planning import plan, plan_of
 from arenalab.analysis.record.recording import record
 from arenalab.builder.graph import Graph
+from arenalab.common.wording import count, listing, size
 from arenalab.course import sketches
 from arenalab.course.examples import residual, tour
 from arenalab.course.exercise import Assembly, Exercise
@@ -19,7 +20,6 @@ from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.lite import sharing
 from arenalab.lite.sharing import Candidate
 from arenalab.trace.events import Aliased, Placed, Shared, ShareRefused
-from arenalab.wording import count, listing, size
 
 HIDDEN_READER = Sketch(16, (Layer("neg", (0,)), Layer("reshape", (1,)), Layer("double", (2,)), Layer("add", (3, 1))))
 WITHOUT_VIEWS = sketches.arithmetic(30, ("neg", "double", "add"))

@@ -10,7 +10,7 @@ from arenalab.course.graphs import recurrent
 from arenalab.course.guard import Guarded
 from arenalab.course.trials import built_by, harm, mismatch, results, verdict_on
 from arenalab.course.verdict import Verdict, right, wrong
-from arenalab.lite.interpreter import Interpreter
+from arenalab.lite.compat.interpreter import Interpreter
 from arenalab.trace.events import Calling, InvokeFinished, InvokeStarted, VariableAssigned
 from arenalab.trace.trace import Trace
 

@@ -8,6 +8,7 @@ from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.record.recording import record
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
+from arenalab.common.wording import count, size
 from arenalab.course.exercise import Exercise
 from arenalab.course.graphs import FUNNEL_INPUT, funnel, funnel_layers
 from arenalab.course.guard import Guarded
@@ -16,7 +17,6 @@ from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.optimizer.strips.reach import Reach
 from arenalab.optimizer.strips.region import Region
 from arenalab.optimizer.strips.rewrite import in_strips
-from arenalab.wording import count, size
 
 HALVED_HEAD = 28 * 1024
 BUDGET = 18 * 1024

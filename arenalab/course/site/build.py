@@ -8,12 +8,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from arenalab.common.errors import StateError, UsageError
+from arenalab.common.files import make_folder
 from arenalab.course.lesson_files import TOUR, lessons
 from arenalab.course.site import downloads
 from arenalab.course.site.publishing import publish, require_free
 from arenalab.course.site.python import KERNEL, write_python
-from arenalab.errors import StateError, UsageError
-from arenalab.files import make_folder
 
 PYTHON = "static/pyodide"
 FRONT_ENDS = (KERNEL, "anywidget", "jupyterlab_widgets", "plotly")  # the wheels that hold an extension of JupyterLab

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pooch
 
+from arenalab.common.errors import DownloadError
 from arenalab.course.downloads import fetch
-from arenalab.errors import DownloadError
 
 PINS = Path(__file__).with_name("requirements.txt")
 PIP_FLAGS = "--no-deps --only-binary=:all: --platform=pyemscripten_2026_0_wasm32 --python-version=3.14"

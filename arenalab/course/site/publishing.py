@@ -8,8 +8,8 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from arenalab.errors import UsageError
-from arenalab.wording import printable
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import printable
 
 MANIFEST = ".arenalab-site.json"  # the hash of each file written, by which the next build knows it for its own
 

@@ -1,4 +1,4 @@
-"""LiteRT's operators that run other subgraphs. `op.host.call` gives a `lite.helpers.calling.Call` for each."""
+"""LiteRT's operators that run other subgraphs. `op.host.call` gives a `lite.calling.Call` for each."""
 
 from collections.abc import Sequence
 from typing import Any

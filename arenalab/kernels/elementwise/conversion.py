@@ -4,7 +4,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from arenalab.errors import UnsupportedError
+from arenalab.common.errors import UnsupportedError
 from arenalab.graph.model import Blocks, Kind
 from arenalab.kernels.elementwise.pointwise import FLOATS, apply, one_operand, require_scales, scaled, size_output
 from arenalab.kernels.quantized import blockwise

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.graph.elements import Shape
 from arenalab.kernels.quantized.fixed_point import Integers, quantize_multiplier, rescale
 from arenalab.kernels.quantized.fused import QUANTIZED

@@ -4,6 +4,7 @@ from math import prod
 
 import numpy as np
 
+from arenalab.common.wording import count
 from arenalab.graph.model import Kind
 from arenalab.kernels.nn.linear import TYPES, Layer, fill, image_quantizer, is_filled
 from arenalab.kernels.nn.windows import Window, require_rank
@@ -11,7 +12,6 @@ from arenalab.kernels.quantized.requantizing import round_wide
 from arenalab.runtime.op import Invoke, Op, require
 from arenalab.runtime.registry import kernel
 from arenalab.runtime.tensor import Tensor
-from arenalab.wording import count
 
 INT32_MAX = 2**31 - 1
 BAND_BYTES = 2**23  # windows overlap, so a large image's are copied out a band at a time

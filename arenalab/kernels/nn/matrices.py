@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from arenalab.errors import UnsupportedError
+from arenalab.common.errors import UnsupportedError
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import Blocks, Kind
 from arenalab.kernels.nn.linear import TYPES, Layer, fill, row_quantizer

@@ -4,6 +4,7 @@ from math import prod
 
 import numpy as np
 
+from arenalab.common.wording import count
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind
 from arenalab.kernels.nn.convolution import convolution_layer
@@ -13,7 +14,6 @@ from arenalab.kernels.quantized.requantizing import round_wide
 from arenalab.runtime.op import Invoke, Op, require
 from arenalab.runtime.registry import kernel
 from arenalab.runtime.tensor import Tensor
-from arenalab.wording import count
 
 HeapTemporaries = dict[Tensor, Shape | None]  # dynamic ones and their shapes; None stands for the output's
 

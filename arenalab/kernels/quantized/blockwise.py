@@ -6,7 +6,7 @@ The file gives either a block's length along a row, or its whole shape. LiteRT h
 import numpy as np
 
 from arenalab import limits
-from arenalab.errors import UnsupportedError
+from arenalab.common.errors import UnsupportedError
 from arenalab.graph.elements import Shape, decode
 from arenalab.graph.model import Blocks, TensorSpec
 from arenalab.runtime.op import require

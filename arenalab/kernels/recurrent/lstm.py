@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from arenalab.errors import UnsupportedError
+from arenalab.common.errors import UnsupportedError
 from arenalab.graph.elements import Shape
 from arenalab.kernels.quantized.hybrid import is_hybrid
 from arenalab.kernels.recurrent.common import FORWARD, by_time, once_if_constant, rows_of

@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from arenalab.errors import UnsupportedError
+from arenalab.common.errors import UnsupportedError
 from arenalab.graph.elements import Shape
 from arenalab.kernels.axes import axis_in, checked, integers, require_rank, with_axis
 from arenalab.kernels.quantized import blockwise

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.graph.elements import Shape
 from arenalab.kernels.axes import axis_in, integers
 from arenalab.runtime.op import Invoke, Op, require

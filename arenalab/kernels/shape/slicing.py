@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from arenalab.errors import KernelError
+from arenalab.common.errors import KernelError
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind
 from arenalab.kernels.axes import block_at, integers, require_rank

@@ -2,8 +2,8 @@
 
 from flatbuffers import flexbuffers
 
+from arenalab.common.wording import listing
 from arenalab.runtime.op import Op, require, require_count
-from arenalab.wording import listing
 
 
 def options(op: Op, names: str) -> list[int]:

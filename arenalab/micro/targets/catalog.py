@@ -3,8 +3,8 @@
 import re
 from difflib import get_close_matches
 
-from arenalab.arguments import shown
-from arenalab.errors import UsageError
+from arenalab.common.arguments import shown
+from arenalab.common.errors import UsageError
 from arenalab.micro.targets import cmsis_nn, esp_nn, reference
 from arenalab.micro.targets.target import Target
 from arenalab.settings import Settings

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from arenalab.graph.model import Kind
-from arenalab.micro import needs
 from arenalab.micro.allocator import Request, node_name
-from arenalab.micro.needs import OUT, Needs, Scratch, at, per_channel
-from arenalab.micro.records import Records
-from arenalab.micro.row import changed, stricter
+from arenalab.micro.operators import needs
+from arenalab.micro.operators.needs import OUT, Needs, Scratch, at, per_channel
+from arenalab.micro.operators.row import changed, stricter
 from arenalab.micro.targets import geometry
 from arenalab.micro.targets.geometry import Axis, Convolution
+from arenalab.micro.targets.records import Records
 from arenalab.micro.targets.reference import CORTEX_M, MICRO_VERSION
 from arenalab.micro.targets.target import Target
 from arenalab.packing.problem import round_up

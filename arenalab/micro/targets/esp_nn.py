@@ -8,13 +8,13 @@ of padding, so its convolutions work on aligned and padded copies, often of the 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from arenalab.micro import needs
 from arenalab.micro.allocator import ALIGNMENT, node_name
-from arenalab.micro.needs import Needs, Scratch
-from arenalab.micro.records import Records
-from arenalab.micro.row import changed, stricter
+from arenalab.micro.operators import needs
+from arenalab.micro.operators.needs import Needs, Scratch
+from arenalab.micro.operators.row import changed, stricter
 from arenalab.micro.targets import geometry, reference
 from arenalab.micro.targets.geometry import Axis, Convolution
+from arenalab.micro.targets.records import Records
 from arenalab.packing.problem import round_up
 from arenalab.runtime import cures
 from arenalab.runtime.acceptance import Lack

@@ -3,12 +3,12 @@
 Firmware has 4-byte pointers, the plain allocator and no weight compression, so its records and kernel data are smaller.
 """
 
-from arenalab.micro import needs
 from arenalab.micro.allocator import Request
-from arenalab.micro.needs import Needs
-from arenalab.micro.operators import OPERATORS
-from arenalab.micro.records import RECORDS, Records
-from arenalab.micro.row import changed
+from arenalab.micro.operators import needs
+from arenalab.micro.operators.needs import Needs
+from arenalab.micro.operators.row import changed
+from arenalab.micro.operators.table import OPERATORS
+from arenalab.micro.targets.records import RECORDS, Records
 from arenalab.micro.targets.target import Target
 from arenalab.runtime.op import Op
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from arenalab.arguments import Bytes, byte_count, checked
-from arenalab.errors import UsageError
+from arenalab.common.arguments import Bytes, byte_count, checked
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import listing, printable
 from arenalab.micro.allocator import Request, node_name
-from arenalab.micro.needs import Needs, Scratch
-from arenalab.micro.records import Records
-from arenalab.micro.row import Row
+from arenalab.micro.operators.needs import Needs, Scratch
+from arenalab.micro.operators.row import Row
+from arenalab.micro.targets.records import Records
 from arenalab.runtime import cures
 from arenalab.runtime.acceptance import Lack
 from arenalab.runtime.op import Op
-from arenalab.wording import listing, printable
 
 Formula = Callable[[Op], int]  # the bytes that a node asks for
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from arenalab.common.wording import short_name
 from arenalab.graph.model import Node, TensorSpec
 from arenalab.graph.pieces import NO_NODE, Piece
-from arenalab.wording import short_name
 
 MOST_JOINED = 10  # by one CONCATENATION, on Micro
 # By type, the first version of the operator that has it. LiteRT checks these.

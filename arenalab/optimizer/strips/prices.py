@@ -8,7 +8,7 @@ from arenalab.graph.in_place import IN_PLACE, may_overlap
 from arenalab.graph.model import OPTIONAL, Model, Node, SubgraphSpec, TensorSpec
 from arenalab.graph.pieces import NO_NODE
 from arenalab.micro.allocator import ALIGNMENT
-from arenalab.micro.context import ENDLESS, Rehearsal
+from arenalab.micro.operators.context import ENDLESS, Rehearsal
 from arenalab.micro.runtime import MicroRuntime
 from arenalab.optimizer.strips.draft import Draft
 from arenalab.optimizer.strips.reach import CONVOLUTIONS

@@ -7,13 +7,13 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from arenalab.arguments import Count, Rule, checked, list_of, one_of, shown, whole
-from arenalab.errors import UsageError
+from arenalab.common.arguments import Count, Rule, checked, list_of, one_of, shown, whole
+from arenalab.common.errors import UsageError
+from arenalab.common.wording import printable
 from arenalab.graph.model import Node, SubgraphSpec, TensorSpec
 from arenalab.graph.pieces import NO_NODE
 from arenalab.optimizer.head_sharing import writes_each_once
 from arenalab.optimizer.strips.reach import PADS, Reach, can_be_padded, maps_of, obstacle, paddings_of, reach_of
-from arenalab.wording import printable
 
 Nodes = Annotated[frozenset[int], Rule("a set of nodes", lambda nodes: frozenset(list_of(whole(0)).convert(nodes)))]
 

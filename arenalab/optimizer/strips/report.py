@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from arenalab.common.wording import listing, size
 from arenalab.optimizer.strips.proof import TRIALS
 from arenalab.optimizer.strips.region import Region
-from arenalab.wording import listing, size
 
 
 class Choice(NamedTuple):

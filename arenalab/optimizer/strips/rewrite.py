@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated
 
-from arenalab.arguments import checked, instance
+from arenalab.common.arguments import checked, instance
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.model import Model, Node
 from arenalab.graph.pieces import METADATA_NAME, NO_NODE, Piece, encode_pieces, read_pieces

@@ -1,0 +1,1 @@
+"""What is not about arenas: errors, sizes, checks of arguments, files and wording."""

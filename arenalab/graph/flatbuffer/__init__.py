@@ -1,0 +1,1 @@
+"""Reading, writing and patching the bytes of a `.tflite` file."""

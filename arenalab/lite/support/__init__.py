@@ -1,0 +1,1 @@
+"""What the real LiteRT refuses although arenalab can plan it."""

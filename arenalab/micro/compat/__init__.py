@@ -1,0 +1,1 @@
+"""Micro's Python interface."""

@@ -1,0 +1,86 @@
+"""All that is known of one operator in one build of Micro, apart from its arithmetic."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from arenalab.micro.allocator import ALIGNMENT, Request
+from arenalab.micro.operators.needs import Looks, Needs, Scratch, at_all, nothing
+from arenalab.micro.targets.records import Records
+from arenalab.runtime.acceptance import Accepts
+from arenalab.runtime.calls import blame
+from arenalab.runtime.op import Op, require
+from arenalab.trace.micro_events import Warned
+
+T = TypeVar("T")
+
+
+class Row(NamedTuple):
+    # The memory that it takes, in the order asked
+    options: tuple[int, int] | None = None  # bytes and alignment, once parsed. It takes them even if the file has none
+    kernel_data: int = 0  # the bytes that Init takes, whatever the element type
+    init_needs: Callable[[Op, Records], Needs] = nothing  # and then, if its options decide how much
+    needs: Callable[[Op, Records], Needs] = nothing  # in Prepare
+    looks: Looks = at_all  # the tensors that Prepare describes in the temporary section
+    looks_last: bool = False  # most look first, and then go to the tail
+
+    # The nodes that it runs
+    accepts: Accepts = Accepts()  # it stops at any other
+    unchecked: Accepts = Accepts()  # given any other it runs on, and reads its operands as what they are not
+    checks_output: Literal["", "size", "shape"] = ""  # it stops if the stored one is not what it computes
+    checks_as_litert: bool = False  # whether its Prepare makes the checks of the shared kernel's
+    caveats: tuple[Callable[[Op], Iterator[Warned]], ...] = ()  # whatever else a user of this kernel must know
+    in_place: bool = True  # False if it cannot write over an input, although the operator as such could
+
+    needs_a_model: bool = False  # for its subgraphs or its variables. These kernels are in `kernels.py`
+    is_known: bool = True  # if not, what it takes is a lower bound
+
+    @property
+    def types(self) -> list[str]:
+        """Those that the input which holds the data may have. Empty for any."""
+        return (self.unchecked.types or self.accepts.types).split()
+
+    def options_request(self) -> Request | None:
+        return Request("options", *self.options) if self.options else None
+
+    def init_requests(self, op: Op, records: Records) -> list[Request]:
+        fixed = [Request("kernel data", self.kernel_data, ALIGNMENT)] if self.kernel_data else []
+        return fixed + [need for need in _asked(self.init_needs, op, records) if isinstance(need, Request)]
+
+    def prepare_requests(self, op: Op, records: Records) -> list[Request | Scratch]:
+        return _asked(self.needs, op, records)
+
+
+def _asked(ask: Callable[[Op, Records], Needs], op: Op, records: Records) -> list[Request | Scratch]:
+    try:
+        needs = list(ask(op, records))
+        sizes = [need.bytes if isinstance(need, Request) else need.elements for need in needs]
+        require(min(sizes, default=0) >= 0, "its options make it ask for a negative amount of memory")
+        return needs
+    except Exception as error:  # a damaged model: a rank or an option is not what the operator requires
+        blame(op, "prepare", error)
+
+
+UNKNOWN = Row(is_known=False)
+
+
+def by_operator(table: Mapping[str, T]) -> dict[str, T]:
+    """Spread out a table whose keys each list several operators."""
+    return {op: value for ops, value in table.items() for op in ops.split()}
+
+
+def changed(rows: Mapping[str, Row], changes: Mapping[str, Mapping[str, Any]]) -> dict[str, Row]:
+    """The table of another build, from the fields in which some operators differ there."""
+    table = dict(rows)
+    for ops, fields in changes.items():
+        table |= {op: table[op]._replace(**fields) for op in ops.split()}
+    return table
+
+
+def stricter(rows: Mapping[str, Row], limits: Mapping[str, Mapping[str, Any]]) -> dict[str, Row]:
+    """The same for the fields of `accepts`. Rules are added to those that an operator has."""
+    table = dict(rows)
+    for op, fields in ((op, fields) for ops, fields in limits.items() for op in ops.split()):
+        accepts = table[op].accepts
+        rules = accepts.rules + fields.get("rules", ())
+        table[op] = table[op]._replace(accepts=accepts._replace(**{**fields, "rules": rules}))
+    return table

@@ -1,0 +1,75 @@
+"""Micro's planning with some of its decisions handed to the user. None of this is in the real runtime."""
+
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any
+
+from arenalab.common.errors import UsageError
+from arenalab.graph.lookup import find_tensor
+from arenalab.graph.model import Model
+from arenalab.micro.lifetimes import UNMARKED, Lifetimes
+from arenalab.micro.planners import HeadPlanner
+from arenalab.packing.answers import checked_life, checked_offset, checked_offsets
+from arenalab.packing.problem import Buffer, Planner
+from arenalab.settings import Lifetimes as ChooseLifetimes
+from arenalab.settings import Settings
+from arenalab.trace.events import LifeChosen, Moved, Ordered
+from arenalab.trace.marks import line_of
+from arenalab.trace.words import Placement
+
+
+def choose_lifetimes(lives: Lifetimes, model: Model, choose: ChooseLifetimes) -> None:
+    """The user's function counts in one subgraph's nodes, which are turned into planner steps."""
+    for subgraph, spec in zip(lives.subgraphs, model.subgraphs, strict=True):
+        reached = [t for t in subgraph.tensors[: len(spec.tensors)] if lives.first.get(t, UNMARKED) != UNMARKED]
+        if not (reached and spec.nodes):
+            continue
+        chosen, end = choose(spec), len(spec.nodes) - 1
+        for tensor in reached:
+            first, last = checked_life(chosen, tensor.id.index)
+            born_at = None if first == 0 and tensor in subgraph.inputs else min(first, end)
+            lives.first[tensor] = lives.spans[subgraph.index, born_at][0]
+            lives.last[tensor] = lives.spans[subgraph.index, min(last, end)][1]
+            subgraph.record(LifeChosen(tensor.id, lives.first[tensor], lives.last[tensor]), line_of(choose))
+
+
+def ask(planner: Planner, plan: HeadPlanner, alignment: int) -> dict[int, int]:
+    """Another planner's offsets, by buffer number."""
+    return checked_offsets(planner, [Buffer(*buffer[:4]) for buffer in plan.buffers], alignment)
+
+
+def place_with(planner: Planner, plan: HeadPlanner, offsets: Mapping[int, int]) -> None:
+    buffers = {buffer.number: buffer for buffer in plan.buffers}
+    line, name = line_of(planner), getattr(planner, "__name__", "your planner")
+    plan.record(Ordered(0, plan.last_step, tuple(buffers[number].tensor for number in offsets), name), line)
+    for number, offset in offsets.items():
+        plan.claim(buffers[number], offset, Placement.CHOSEN, where=line)
+
+
+def move(plan: HeadPlanner, model: Model, moves: Mapping[Any, int]) -> None:
+    for wanted, offset in moves.items():
+        tensor = find_tensor(model, wanted)
+        if tensor not in plan.offsets:
+            raise UsageError(f"Tensor {tensor.index} is not in the head, so it cannot be moved. Choose a planned one.")
+        before, plan.offsets[tensor] = plan.offsets[tensor], checked_offset(offset, f"tensor {tensor.index}")
+        plan.head = max(plan.offsets[buffer.tensor] + buffer.size for buffer in plan.buffers)
+        plan.record(Moved(tensor, before, plan.offsets[tensor], plan.head))
+
+
+def vendor_scratch(model: Model, settings: Settings) -> dict[tuple[int, int], int]:
+    """Extra scratch bytes by subgraph and node. Users number nodes as the file does, whatever order they run in."""
+    found: dict[tuple[int, int], int] = {}
+    for key, bytes in (settings.scratch or {}).items():
+        place: Any = key if isinstance(key, tuple) and len(key) == 2 else (0, key)
+        subgraph, node = place
+        if subgraph not in range(len(model.subgraphs)) or node not in range(len(model.subgraphs[subgraph].nodes)):
+            raise UsageError(
+                f"There is no node {key!r} to give scratch to. "
+                f"Choose from 0 to {len(model.main.nodes) - 1}, or give (subgraph, node)."
+            )
+        if not isinstance(bytes, Integral) or int(bytes) < 0:
+            raise UsageError(f"The scratch of node {key!r} is {bytes!r}. Give a whole number of bytes, 0 or more.")
+        if subgraph == 0 and settings.order is not None:
+            node = list(settings.order).index(node)
+        found[subgraph, node] = int(bytes)
+    return found

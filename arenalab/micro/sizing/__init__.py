@@ -1,0 +1,1 @@
+"""How large the arena must be, which the real Micro cannot say."""

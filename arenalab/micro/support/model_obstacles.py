@@ -1,0 +1,86 @@
+"""What the real Micro refuses or gets wrong in a model as a whole. `cautions.py` has the same for one node."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain
+
+from arenalab.common.wording import listing, quoted, shape, size
+from arenalab.graph.model import Model, Node, SubgraphSpec, TensorSpec
+from arenalab.micro.operators.resource_variables import key_of
+from arenalab.micro.support.node_obstacles import Caution, refusal
+from arenalab.runtime import cures
+from arenalab.trace.micro_events import Warned
+
+NO_SUCH_TYPES = ("string", "variant", "int2", "uint4", "float8_e4m3fn", "float8_e5m2")
+
+
+def about(model: Model) -> Iterator[Caution]:
+    for event in chain(_types(model), _weights(model), _boundaries(model), _variables(model)):
+        yield Caution(event.text, event)
+
+
+def _types(model: Model) -> Iterator[Warned]:
+    """It works out the size of every tensor, even of one that no node uses."""
+    examples = {t.type: t for graph in model.subgraphs for t in graph.tensors if t.type in NO_SUCH_TYPES}
+    for type, tensor in examples.items():
+        cure = "Keep that part of the work outside the model" if type in ("string", "variant") else cures.INT8
+        yield refusal(f"Micro has no {type} tensors, such as {quoted(tensor.name)}.", cure)
+
+
+def _weights(model: Model) -> Iterator[Warned]:
+    is_elsewhere = any(t.unreadable == "is stored in another file" for graph in model.subgraphs for t in graph.tensors)
+    if model.header.has_weights_outside or is_elsewhere:
+        yield Warned(
+            "Micro does not find weights that are stored outside the flatbuffer, and runs on without them. "
+            "Convert the model with its weights inside: set the converter's _experimental_use_buffer_offset to False.",
+            uncounted=True,
+        )
+
+
+def _boundaries(model: Model) -> Iterator[Warned]:
+    """Values are copied into a subgraph and out again, and no tensor is resized to take them."""
+    for number, graph in enumerate(model.subgraphs):
+        for index, node in enumerate(graph.nodes):
+            unequal = (pair for pair in _copied(model, graph, node) if len({(t.type, t.bytes) for t in pair}) > 1)
+            if pair := next(unequal, None):
+                where = f"node {index} ({node.op}){f' of subgraph {number}' if number else ''}"
+                ends = " to ".join(f"{quoted(t.name)} ({shape(t.shape)} {t.type})" for t in pair)
+                yield refusal(f"Micro stops at {where} when it comes to copy {ends}.", cures.FIXED_SHAPES)
+
+
+def _copied(model: Model, graph: SubgraphSpec, node: Node) -> Iterator[tuple[TensorSpec, TensorSpec]]:
+    def specs(owner: SubgraphSpec, indices: tuple[int, ...]) -> list[TensorSpec]:
+        return [owner.tensors[index] for index in indices if index >= 0]
+
+    if node.op not in ("IF", "WHILE"):
+        return
+    arguments, results = specs(graph, node.inputs[node.op == "IF" :]), specs(graph, node.outputs)
+    if node.op == "WHILE":
+        yield from zip(arguments, results, strict=False)
+    for option, index in node.options.items():
+        callee = model.subgraphs[index]
+        yield from zip(arguments, specs(callee, callee.inputs), strict=False)
+        if option != "cond_subgraph_index":
+            yield from zip(specs(callee, callee.outputs), results, strict=False)
+
+
+def _variables(model: Model) -> Iterator[Warned]:
+    """A variable gets its bytes from the first ASSIGN_VARIABLE that is prepared beside its VAR_HANDLE."""
+    sizes: dict[tuple[str | None, str], set[int]] = defaultdict(set)
+    assigned = set()
+    for graph in model.subgraphs:
+        names = {id: key_of(node) for node in graph.nodes if node.op == "VAR_HANDLE" for id in node.outputs}
+        for node in graph.nodes:
+            if node.op in ("READ_VARIABLE", "ASSIGN_VARIABLE") and node.inputs and node.inputs[0] in names:
+                key = names[node.inputs[0]]
+                sizes[key].update(graph.tensors[id].bytes for id in node.inputs[1:] + node.outputs)
+                assigned |= {key} if node.op == "ASSIGN_VARIABLE" else set()
+    for key, found in sizes.items():
+        name = quoted(key[1])
+        if key not in assigned:
+            yield refusal(f"Micro reads the variable {name}, which nothing gives any bytes.", "Give it a first value")
+        elif len(found) > 1:
+            fault = (
+                f"Micro keeps the variable {name} at one size, but it is used at {listing(map(size, sorted(found)))}."
+            )
+            yield refusal(fault, cures.FIXED_SHAPES)
