@@ -26,7 +26,7 @@ class WhatIfs(TypedDict, total=False):
 class LiteOptions(WhatIfs, total=False):
     kernels: Literal["optimized", "reference"]
     sharing: Literal["litert", "safe", "none"] | Callable[[Any], Any]
-    delegate: Literal["xnnpack"] | Callable[[Any], Any] | None
+    delegate: Literal["xnnpack", "none"] | Callable[[Any], Any] | None
     partitioner: Partitioner | None
 
 

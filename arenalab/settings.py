@@ -1,7 +1,7 @@
 """Everything that can be chosen about a plan or a run. `plan`, `step`, `check` and the rest take these by keyword."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from typing import Annotated, Any
 
@@ -53,7 +53,7 @@ class Settings:
     sharing: Annotated[str, one_of("litert", "safe", "none")] | Callable[[Any], Any] = "litert"
     preserve_all_tensors: bool = False
     # A delegate of your own is given each node as an Offer, and says whether it takes it.
-    delegate: Annotated[str, one_of("xnnpack")] | Callable[[Any], Any] | None = None
+    delegate: Annotated[str, one_of("xnnpack", "none")] | Callable[[Any], Any] | None = None
 
     # For the verdict
     budget: Room | None = None  # the bytes that there are for it
@@ -87,14 +87,23 @@ class Settings:
             raise UsageError('A partitioner groups the nodes that a delegate takes. Add one, as in delegate="xnnpack".')
 
     def but(self, **changes: Any) -> "Settings":
-        """These settings with some changed. A target implies Micro."""
+        """These settings with some changed.
+
+        A target implies Micro. A budget must hold for what LiteRT does unless told otherwise, so it implies XNNPACK,
+        which the reference kernels are without. `delegate="none"` declines that, and is kept as None.
+        """
         known = [entry.name for entry in fields(self)]
         for name in changes.keys() - known:
             near = get_close_matches(name, known, n=1) or known
             raise UsageError(f"There is no option {name!r}. Try {listing(near, most=len(known))}.")
         if changes.get("target") is not None and changes.get("runtime") is None:
             changes["runtime"] = "micro"
-        return Settings(**(vars(self) | changes))
+        if declines := isinstance(changes.get("delegate"), str) and changes["delegate"] == "none":
+            changes["delegate"] = None
+        changed = Settings(**(vars(self) | changes))
+        is_default_litert = changed.runtime == "lite" and changed.kernels == "optimized" and not changed.delegate
+        implies_xnnpack = changes.get("budget") and is_default_litert and not declines
+        return replace(changed, delegate="xnnpack") if implies_xnnpack else changed
 
     @property
     def platform(self) -> Platform:

@@ -45,9 +45,9 @@ def opinion(content, runtime):
         plan = arenalab.plan(content, **{"runtime" if runtime == "micro" else "kernels": runtime})
     except (KernelError, ModelError) as error:
         return "does not run", str(error)
-    if plan.refusals:
-        return "does not run", plan.refusals[0].text
-    return ("cannot tell", plan.doubts[0].text) if plan.doubts else ("runs", "")
+    if not plan.runs:
+        return "does not run", plan.verdict.reason
+    return ("runs", "") if plan.verdict else ("cannot tell", plan.verdict.reason)
 
 
 def sweep(forms):

@@ -141,7 +141,7 @@ def test_a_vast_convolution_is_planned_recorded_and_drawn_but_never_allocated(tm
     assert found.arena_bytes == 4 * 2800 * 2800 * 32 * (1 + 9 + 1)
     assert warning in str(found) and warning in found.to_dict()["warnings"][0] and warning in unpacked(page)["drawing"]
     assert "limits.committed_bytes" in trace.stopped.reason and not trace.stopped.failed
-    assert main(["plan", str(path)]) == 0 and warning in capsys.readouterr().out
+    assert main(["plan", str(path)]) == 1 and warning in capsys.readouterr().out
 
 
 def test_loop_iterations():

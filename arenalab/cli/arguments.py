@@ -165,7 +165,7 @@ def _settings(command: ArgumentParser) -> None:
     add("--runtime", choices=["lite", "micro"], help="default: lite")
     _target(group)
     add("--kernels", choices=["optimized", "reference"], help="whose temporaries (default: optimized)")
-    add("--delegate", choices=["xnnpack"], help="plan LiteRT with its default delegate, and list the whole bill")
+    add("--delegate", choices=["xnnpack", "none"], help="LiteRT: xnnpack with a budget, else none")
     add("--threads", dest="num_threads", type=int, metavar="N", help="default: 1")
     add("--resize", type=_resize, action="append", metavar="[INPUT=]SHAPE", help="such as 1x96x96x3; repeatable")
     add("--sharing", choices=["litert", "safe", "none"], help="default: litert")

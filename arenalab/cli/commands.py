@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import arenalab
 from arenalab.common.errors import UsageError
@@ -16,6 +16,9 @@ from arenalab.common.files import destination
 from arenalab.common.wording import count, printable, size
 from arenalab.graph.model import Model
 from arenalab.settings import Settings
+
+if TYPE_CHECKING:
+    from arenalab.analysis.plans.verdict import Verdict
 
 
 def lab(arguments: Namespace) -> bool:
@@ -33,17 +36,17 @@ def plan(arguments: Namespace) -> bool:
     if arguments.others or arguments.shared:
         return _plan_several(arguments)
     model, budget = _model(arguments), arguments.budget
-    is_asked = bool(budget or arguments.flash_budget)
     trace = trace_for(model, arguments.invoke, **_options(arguments, model))
-    found = advised(trace if is_asked else unless_failed(trace))  # with a budget, a failure is the answer
+    is_users_doing = arguments.resize and not _has_budget(arguments)  # otherwise a failure is the answer
+    found = advised(unless_failed(trace) if is_users_doing else trace)
     if arguments.json:
         over = {"budget_bytes": budget, "over_budget": found.needed_bytes > budget} if budget else {}
         print(json.dumps(found.to_dict() | over, indent=1))
     else:
         print(found.to_csv() if arguments.csv else f"{found}\n", end="")
-    if (arguments.json or arguments.csv) and (is_asked or not found.verdict):
+    if (arguments.json or arguments.csv) and (_has_budget(arguments) or not found.verdict):
         print(found.verdict, file=sys.stderr)
-    return is_asked and not found.verdict
+    return _is_finding(found.verdict, arguments)
 
 
 def _plan_several(arguments: Namespace) -> bool:
@@ -54,7 +57,7 @@ def _plan_several(arguments: Namespace) -> bool:
     models = _models(arguments)
     found = arenalab.plan(models, shared=arguments.shared, **_options(arguments, models[0]))
     _print(found, arguments)
-    return bool(arguments.budget or arguments.flash_budget) and not found.verdict
+    return _is_finding(found.verdict, arguments)
 
 
 def costs(arguments: Namespace) -> bool:
@@ -62,15 +65,16 @@ def costs(arguments: Namespace) -> bool:
     model = _model(arguments)
     found = arenalab.costs(model, **_options(arguments, model))
     _print(found, arguments)
-    return bool(arguments.budget or arguments.flash_budget) and not found.plan.verdict
+    return _is_finding(found.plan.verdict, arguments)
 
 
 def check(arguments: Namespace) -> bool:
     """Find reads of overwritten or never-written bytes."""
     model = _model(arguments)
-    report = arenalab.check(model, **_options(arguments, model))
+    options: dict[str, Any] = _options(arguments, model) | {"budget": None}  # which would bring in XNNPACK
+    report = arenalab.check(model, **options)
     _print(report, arguments)
-    return _misses_its_budget(model, arguments) or bool(report.faults)
+    return _judged_aside(model, arguments) or not report
 
 
 def export(arguments: Namespace) -> bool:
@@ -88,7 +92,7 @@ def export(arguments: Namespace) -> bool:
     else:
         raise UsageError(f"Cannot tell what to write to {output}. End its name in .html, .svg, .json or .csv.")
     print(f"Wrote {printable(str(output))}.")
-    return _misses_its_budget(model, arguments)
+    return _judged_aside(model, arguments)
 
 
 def optimize(arguments: Namespace) -> bool:
@@ -98,7 +102,7 @@ def optimize(arguments: Namespace) -> bool:
     options |= {name: getattr(arguments, name) for name in ("target", "split", "budget", "extra_work")}
     result = arenalab.optimize(source, arguments.output, **options)
     _print(result, arguments)
-    return bool(arguments.budget) and not result.verdict
+    return _is_finding(result.verdict, arguments)
 
 
 def firmware(arguments: Namespace) -> bool:
@@ -193,13 +197,21 @@ def _options(arguments: Namespace, model: Model) -> dict[str, Any]:
     return options
 
 
-def _misses_its_budget(model: Model, arguments: Namespace) -> bool:
-    """For the commands whose output is something else. A budget that was given is never passed over."""
-    if not (arguments.budget or arguments.flash_budget):
-        return False
+def _has_budget(arguments: Namespace) -> bool:
+    return bool(arguments.budget or getattr(arguments, "flash_budget", None))
+
+
+def _is_finding(verdict: "Verdict", arguments: Namespace) -> bool:
+    """With no budget nobody asked whether it fits, but that it does not run is never passed over."""
+    return not verdict and (_has_budget(arguments) or verdict.outcome == "does not run")
+
+
+def _judged_aside(model: Model, arguments: Namespace) -> bool:
+    """For the commands whose output is something else. Returns whether the verdict is a finding."""
     verdict = arenalab.verdict(model, **_options(arguments, model))
-    print(verdict, file=sys.stderr)
-    return not verdict
+    if (is_finding := _is_finding(verdict, arguments)) or _has_budget(arguments):
+        print(verdict, file=sys.stderr)
+    return is_finding
 
 
 def _print(result: Any, arguments: Namespace) -> None:

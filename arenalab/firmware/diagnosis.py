@@ -142,7 +142,7 @@ class _Reader:
             return Diagnosis(cause, "Convert the model with fixed shapes.", is_confirmed=False)
         slots = self.plan.table_slots
         plans = [self.planned(target=name, resource_variables=slots) for name in TARGETS]
-        alike = [plan for plan in plans if plan.head_bytes == requested and not plan.refusals]
+        alike = [plan for plan in plans if plan.head_bytes == requested and plan.runs]
         cause = f"On {self.target} the head of this model takes {size(self.plan.head_bytes)}, not {size(requested)}."
         if alike and requested != self.plan.head_bytes:
             sizes = listing((f"{size(plan.smallest_arena_bytes)} on {plan.target.name}" for plan in alike), len(alike))
@@ -161,11 +161,11 @@ class _Reader:
         return self.use(f"{cause} of variables (--resource-variables).", is_confirmed=False)
 
     def use(self, cause: str = "", note: str = "", extra: int = 0, is_confirmed: bool = True) -> Diagnosis:
-        if self.plan.refusals:
+        if not self.plan.runs:
             return Diagnosis(cause, f"A larger arena will not help. {self.plan.verdict}", None, is_confirmed)
         bytes = self.plan.smallest_arena_bytes + extra
-        cure = f"Give the arena {'at least ' if self.plan.doubts else ''}{size(bytes)}, aligned to 16."
-        lines = [f"{cure} {note}".rstrip(), *(doubt.text for doubt in self.plan.doubts), self.plan.holds_for]
+        cure = f"Give the arena {'at least ' if self.plan.is_lower_bound else ''}{size(bytes)}, aligned to 16."
+        lines = [f"{cure} {note}".rstrip(), *(obstacle.text for obstacle in self.plan.obstacles), self.plan.holds_for]
         return Diagnosis(cause, "\n".join(lines), bytes, is_confirmed)
 
     # Something else is missing
@@ -192,14 +192,14 @@ class _Reader:
         cause = lacking.get(op, f"The resolver lacks {op}.")
         if op not in lacking and op not in (each.op for each in wanted):
             return Diagnosis(f"{cause} But this model does not use it.", "Check the model.", is_confirmed=False)
-        if self.plan.refusals:
+        if not self.plan.runs:
             return Diagnosis(cause, repr(self.plan.verdict))
         resolver = f"Declare a MicroMutableOpResolver<{len(calls)}> and call {listing(calls, len(calls))}."
         return Diagnosis(cause, f"{resolver} `arenalab firmware` writes that.")
 
     def node_failed(self, op: str, node: int) -> Diagnosis:
         cause = f"The kernel of node {node} ({op}) gave up."
-        if self.plan.refusals:
+        if not self.plan.runs:
             return Diagnosis(cause, repr(self.plan.verdict))
         return self.use(f"{cause} On {self.target} it should not, unless its memory ran out.", is_confirmed=False)
 

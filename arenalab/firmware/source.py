@@ -10,17 +10,18 @@ import jinja2
 from typing_extensions import Unpack
 
 from arenalab.analysis.plans.card import BAD, NEUTRAL, card
-from arenalab.analysis.plans.flash import flatbuffer
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.several import Models, SeveralPlans, plan_several
-from arenalab.analysis.plans.verdict import Outcome, Reason, Verdict
+from arenalab.analysis.plans.verdict import Outcome, Verdict
 from arenalab.common.arguments import checked
 from arenalab.common.errors import UnsupportedError, UsageError
+from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import printable
 from arenalab.firmware import cpp
 from arenalab.firmware.folder import write_generated
 from arenalab.firmware.resolver import registrations
 from arenalab.graph.c_writer import c_array
+from arenalab.graph.flatbuffer.writer import flatbuffer
 from arenalab.graph.loading import ModelLike
 from arenalab.options import FirmwareOptions
 
@@ -120,7 +121,7 @@ def _names(wanted: Sequence[str], suffix: str) -> list[str]:
 def _model_files(plan: MicroPlan, name: str, shared: str | None) -> Iterator[tuple[str, str]]:
     model = plan.trace.model
     facts = {
-        **_arena(name, plan.smallest_arena_bytes, plan.holds_for, plan.doubts),
+        **_arena(name, plan.smallest_arena_bytes, plan.holds_for, plan.obstacles),
         "shared": shared,
         "slots": plan.table_slots,
         "variable_arena_bytes": plan.variable_arena_bytes,
@@ -135,13 +136,14 @@ def _model_files(plan: MicroPlan, name: str, shared: str | None) -> Iterator[tup
 
 def _shared_files(found: SeveralPlans, name: str, members: list[str]) -> Iterator[tuple[str, str]]:
     holds_for = f"{found.plans[0].holds_for} The sum for several models is derived, not measured."
-    facts = _arena(name, found.shared_arena_bytes, holds_for, found.doubts)
+    facts = _arena(name, found.shared_arena_bytes, holds_for, found.obstacles)
     return _rendered("shared", name, facts | {"members": members})
 
 
-def _arena(name: str, bytes: int, holds_for: str, doubts: list[Reason]) -> dict[str, Any]:
-    holds_for = f"{'A lower bound' if doubts else 'The smallest arena that works'}. {' '.join(holds_for.split())}"
-    return {"name": name, "arena_bytes": bytes, "holds_for": holds_for, "doubts": [doubt.text for doubt in doubts]}
+def _arena(name: str, bytes: int, holds_for: str, obstacles: list[Obstacle]) -> dict[str, Any]:
+    unknown = [obstacle.text for obstacle in weighing(obstacles, Weight.UNSURE, Weight.UNCOUNTED)]
+    holds_for = f"{'A lower bound' if unknown else 'The smallest arena that works'}. {' '.join(holds_for.split())}"
+    return {"name": name, "arena_bytes": bytes, "holds_for": holds_for, "unknown": unknown}
 
 
 def _rendered(template: str, name: str, facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -156,5 +158,5 @@ def _steps(found: SeveralPlans, names: list[str], arena: str | None) -> Iterator
         for each in registrations(plan.trace.model):
             if not each.method:
                 yield f"Define {name}::{each.function}(), the kernel of the custom operator {printable(each.op)}."
-        if plan.doubts:
+        if weighing(plan.obstacles, Weight.UNSURE, Weight.UNCOUNTED):
             yield f"The arena's size is a lower bound: define {(arena or name).upper()}_EXTRA_BYTES as what it lacks."

@@ -9,19 +9,20 @@ from collections.abc import Iterator, Mapping, Set
 import numpy as np
 
 from arenalab.common.errors import KernelError, UsageError
+from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import listing, short_name
 from arenalab.graph.in_place import InPlace, may_overlap
 from arenalab.graph.model import Model, Node, SubgraphSpec, TensorId
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.planners import HeadBuffer
-from arenalab.micro.support.node_obstacles import refusal
 from arenalab.packing.problem import Buffer, collisions
 from arenalab.runtime.registry import find_kernel, overlap_rule
-from arenalab.trace.micro_events import Overlapping, Warned
 
 METADATA_NAME = "OfflineMemoryAllocation"
 VERSION = 0
 ONLINE = -1  # the offset of a tensor that is left to the planner
+OVERLAP, STATE = "overlap", "state"  # the topics of what may do harm. A plan asks the sanitizer whether it does
+PLAN_AGAIN = f"Write the plan again, or remove the model's {METADATA_NAME} metadata."
 
 Pair = tuple[TensorId, TensorId]
 
@@ -33,11 +34,11 @@ def read_offline_plan(model: Model) -> dict[TensorId, int]:
     stored, tensors = model.metadata[METADATA_NAME], _all_tensors(model)
     words = np.frombuffer(stored, "<i4", count=len(stored) // 4).tolist()
     offsets = words[3 : 3 + len(tensors)]
-    cure = f"Write the plan again, or remove the model's {METADATA_NAME} metadata."
     if words[2:3] != [len(tensors)] or len(offsets) < len(tensors):
-        raise KernelError(f"The offline plan does not have one offset for each of the {len(tensors)} tensors. {cure}")
+        fault = f"The offline plan does not have one offset for each of the {len(tensors)} tensors."
+        raise KernelError(f"{fault} {PLAN_AGAIN}")
     if min(offsets, default=0) < ONLINE:
-        raise KernelError(f"The offline plan has the offset {min(offsets)}, which is outside the arena. {cure}")
+        raise KernelError(f"The offline plan has the offset {min(offsets)}, which is outside the arena. {PLAN_AGAIN}")
     return {tensor: offset for tensor, offset in zip(tensors, offsets, strict=True) if offset != ONLINE}
 
 
@@ -49,9 +50,9 @@ def encode_offline_plan(model: Model, offsets: Mapping[TensorId, int]) -> bytes:
     return np.array([VERSION, len(model.subgraphs), len(stored), *stored], "<i4").tobytes()
 
 
-def doubts(
+def offline_obstacles(
     model: Model, buffers: list[HeadBuffer], offsets: Mapping[TensorId, int], not_in_place: Set[str]
-) -> Iterator[Warned]:
+) -> Iterator[Obstacle]:
     """What is wrong with an offline plan that Micro accepts without a word."""
     if not offsets:
         return
@@ -64,22 +65,22 @@ def doubts(
         who = listing(f"{names[a]} with {names[b]}" for a, b in pairs)
         text = f"The offline plan overlaps tensors that are alive together: {who}."
         harm = "Micro does not check this, and no kernel that works in place accounts for it."
-        yield Overlapping(f"{text} {harm} `arenalab check --runtime micro` shows the harm.", tensor=pairs[0][1])
+        yield Obstacle(f"{text} {harm}", "`arenalab check --runtime micro` shows the harm.", Weight.UNSURE, OVERLAP)
     if unaligned := [buffer.tensor for buffer in fixed if offsets[buffer.tensor] % ALIGNMENT]:
         who = listing(f"{names[id]} at {offsets[id]:,}" for id in unaligned)
         text = f"The offline plan has offsets that are not multiples of {ALIGNMENT}: {who}."
-        yield Warned(f"{text} Micro does not check this, and a processor may fault.", tensor=unaligned[0])
+        yield Obstacle(f"{text} Micro does not check this, and a processor may fault.", PLAN_AGAIN, Weight.UNSURE)
     if variables := [buffer.tensor for buffer in fixed if specs[buffer.tensor].is_variable]:
         text = f"The offline plan moves variables into the head: {listing(names[id] for id in variables)}."
-        yield Warned(f"{text} Micro frees them after their last use, so state can be lost.", tensor=variables[0])
+        harm = "Micro frees them after their last use, so state can be lost."
+        yield Obstacle(f"{text} {harm}", PLAN_AGAIN, Weight.UNSURE, STATE)
     for id in _all_tensors(model):  # for a variable in any subgraph, Micro looks up the offset of the main one's tensor
         is_variable = model.subgraphs[id.subgraph].tensors[id.index].is_variable
         if is_variable and id not in offsets and TensorId(0, id.index) in offsets:
-            yield refusal(
+            yield Obstacle(
                 f"Micro gives variable {id.index} of subgraph {id.subgraph} no memory, because the offline plan fixes "
                 f"tensor {id.index} of the main subgraph.",
-                "Leave that tensor to the planner",
-                tensor=id,
+                "Leave that tensor to the planner.",
             )
 
 

@@ -11,7 +11,7 @@ from arenalab.common.errors import KernelError, UsageError
 from arenalab.graph.model import Kind, Model, TensorId
 from arenalab.micro.allocator import ALIGNMENT, Request, smallest_capacity
 from arenalab.micro.lifetimes import Lifetimes
-from arenalab.micro.offline import doubts, read_offline_plan
+from arenalab.micro.offline import offline_obstacles, read_offline_plan
 from arenalab.micro.operators.context import ENDLESS, MicroContext, Rehearsal
 from arenalab.micro.operators.resource_variables import slots_needed
 from arenalab.micro.planners import HeadBuffer, HeadPlanner
@@ -19,7 +19,6 @@ from arenalab.micro.planning import what_if
 from arenalab.micro.sizing import variable_table
 from arenalab.micro.subgraph import Subgraph, scratch_of
 from arenalab.micro.support import model_obstacles
-from arenalab.micro.support.node_obstacles import Caution
 from arenalab.micro.targets.records import MAX_SCRATCH_PER_NODE
 from arenalab.packing.problem import round_up
 from arenalab.runtime.op import Op
@@ -42,9 +41,9 @@ def rehearse(model: Model, settings: Settings) -> Rehearsal:
         runtime.allocate_tensors()
         is_complete = True
     smallest, decided_by = smallest_capacity(runtime.allocator.demands)
-    warnings, demands = tuple(runtime.warnings.values()), tuple(runtime.allocator.demands)
+    obstacles, demands = tuple(runtime.obstacles.values()), tuple(runtime.allocator.demands)
     return Rehearsal(
-        smallest, decided_by, slots, runtime.chosen, tuple(runtime.timeline), warnings, is_complete, demands
+        smallest, decided_by, slots, runtime.chosen, tuple(runtime.timeline), obstacles, is_complete, demands
     )
 
 
@@ -126,8 +125,8 @@ class MicroRuntime(MicroContext):
             subgraph.init(op)
 
     def prepare_subgraphs(self) -> None:
-        for caution in model_obstacles.about(self.model):
-            self.warn(caution)
+        for obstacle in model_obstacles.about(self.model):
+            self.warn(obstacle)
         for subgraph, op in self.nodes:
             subgraph.prepare(op)
             self.finish_prepare_node_allocations(op)
@@ -203,8 +202,8 @@ class MicroRuntime(MicroContext):
             plan.linear(offline)
         else:
             plan.calculate_offsets_if_needed(offline)
-            for doubt in doubts(self.model, buffers, offline, self.not_in_place):
-                self.warn(Caution(doubt.text, doubt))
+            for obstacle in offline_obstacles(self.model, buffers, offline, self.not_in_place):
+                self.warn(obstacle)
         what_if.move(plan, self.model, self.settings.offsets or {})
         return plan
 

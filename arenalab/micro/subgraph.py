@@ -8,6 +8,7 @@ from arenalab.common.errors import KernelError, UnsupportedError, UsageError
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind
 from arenalab.micro.allocator import ArenaTooSmall, Request, node_name
+from arenalab.micro.operators import kernels  # noqa: F401  (they register themselves)
 from arenalab.micro.operators.context import MicroContext
 from arenalab.micro.operators.needs import Scratch
 from arenalab.micro.operators.tensor import FixedTensor
@@ -54,8 +55,8 @@ class Subgraph(subgraph.Subgraph):
                 self.runtime.keep_in_tail(tensor, "persistent buffer", op)
             elif isinstance(tensor, FixedTensor) and tensor.purpose:
                 self.record(ScratchExplained(op.index, tensor.id, tensor.purpose), line_of(row.needs))
-        for warning in node_obstacles.about(op, row, op.has_users_kernel):
-            self.runtime.warn(warning, self.index)
+        for obstacle in node_obstacles.about(op, row, op.has_users_kernel):
+            self.runtime.warn(obstacle, op)
 
     def describe_tensors(self, op: Op) -> None:
         """Micro keeps only a short record of each tensor. For Prepare it builds full ones in the temporary section."""
@@ -90,7 +91,7 @@ class Subgraph(subgraph.Subgraph):
                 raise error.__cause__ from None
             if row.needs_a_model:
                 raise
-            self.runtime.warn(node_obstacles.unprepared(op, row, error), self.index)
+            self.runtime.warn(node_obstacles.unprepared(row, error), op)
             op.invoke, op.assumed = _raising(error.__cause__ or error), "its kernel refused its operands"
         del self.tensors[count:]  # LiteRT's temporaries
 

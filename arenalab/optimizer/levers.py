@@ -29,7 +29,6 @@ from arenalab.optimizer.optimized import Optimized, bottleneck_of
 from arenalab.packing.solve import INTERRUPTED
 from arenalab.runtime.registry import builtin_kernels
 from arenalab.settings import Settings
-from arenalab.trace.micro_events import Missized
 from arenalab.trace.trace import Trace
 
 NUMBERS_NODES = "model_control_dependencies"  # metadata that another order would make untrue
@@ -120,7 +119,7 @@ class Optimizer:
 
     def search(self) -> None:
         """A quick plan for every lever comes first, so that there is a good one whenever the search is stopped."""
-        if any(self.greedy.trace.events(Missized)):
+        if any(obstacle.overruns for obstacle in self.greedy.runtimes_obstacles):
             self.notes.append("Nothing is moved, because what a kernel spoils outside its buffers depends on the plan.")
             return
         if not self.has_time_for(QUICK_COST, "search"):

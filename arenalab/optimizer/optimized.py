@@ -91,7 +91,7 @@ class Optimized:
     def verdict(self) -> Verdict:
         """On the new model, for the `budget`."""
         name = printable(self.before.trace.model.name)
-        return judge(f"The optimized {name}", self.after.title, self.after, self.budget, accept_lower_bound=False)
+        return judge(f"The optimized {name}", self.after.title, self.after, self.budget, self.after.trace.settings)
 
     def to_dict(self) -> dict[str, Any]:
         return {

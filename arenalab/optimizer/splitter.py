@@ -24,7 +24,6 @@ from arenalab.optimizer.strips.report import Choice, Strips
 from arenalab.optimizer.strips.rewrite import in_strips
 from arenalab.optimizer.strips.search import Cover, OutOfTime, Search
 from arenalab.packing.solve import INTERRUPTED
-from arenalab.trace.micro_events import Missized
 
 # Shares of the time that is left
 SEARCH_SHARE = 0.5
@@ -89,7 +88,7 @@ class Splitter:
             return "the search was stopped first"
         if NUMBERS_NODES in self.model.metadata:
             return f"the model's {NUMBERS_NODES} refer to its nodes"
-        if self.plain.before.refusals or any(self.plain.before.trace.events(Missized)):
+        if not self.plain.before.runs or any(each.overruns for each in self.plain.before.runtimes_obstacles):
             return "Micro does not run the model as it is. See `arenalab plan`"
         return "" if self.model.main.nodes else "the model has no nodes"
 
@@ -165,7 +164,7 @@ class Splitter:
     def is_sound(self, found: Optimized) -> bool:
         """The sanitizer finds nothing new, and this target's kernels take every node."""
         faults = len(find_faults(found.after.trace))
-        return not found.after.refusals and (not faults or faults <= len(find_faults(self.plain.after.trace)))
+        return found.after.runs and (not faults or faults <= len(find_faults(self.plain.after.trace)))
 
     def given_scratch(self) -> dict[tuple[int, int], int]:
         return {key if isinstance(key, tuple) else (0, key): bytes for key, bytes in self.settings.scratch.items()}

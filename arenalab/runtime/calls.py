@@ -24,7 +24,7 @@ _is_computing = ContextVar("is_computing", default=False)
 
 def prepare(op: Op) -> None:
     """Run the kernel's Prepare. A node that no kernel computes keeps its stored shapes, and fails only when run."""
-    op.temporaries, op.awaits_shape, op.warning, op.assumed = [], False, "", ""
+    op.temporaries, op.awaits_shape, op.obstacle, op.assumed = [], False, None, ""
     kernel = op.kernel
     try:
         if kernel is None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from arenalab.common.errors import KernelError, UnsupportedError
+from arenalab.common.obstacle import Obstacle
 from arenalab.common.wording import count
 from arenalab.graph.in_place import InPlace
 from arenalab.graph.model import OPTIONAL, Kind, Node, TensorId, TensorSpec
@@ -57,7 +58,7 @@ class Op:
         self.states: list[Tensor] = []  # inputs that it overwrites, though the file does not mark them as variables
         self.awaits_shape = False  # set by a Prepare that knows its output's size but not yet its shape
         self.shaped_by = self.inputs  # whose values decide a shape that Prepare cannot know
-        self.warning = ""  # set by a Prepare that goes on where the real one refuses
+        self.obstacle: Obstacle | None = None  # set by a Prepare that goes on where the real one refuses
         self.state: Any = None  # what the kernel's `init` returned; it outlives each Prepare
         self._tensors = tensors
         self._temporaries_by_name: dict[str, Tensor] = {}

@@ -88,7 +88,7 @@ class Subgraph(ABC):
 
     def prepared(self, op: Op) -> Prepared:
         outputs, temporaries = tuple([t.sized() for t in op.outputs]), tuple([t.sized() for t in op.temporaries])
-        return Prepared(op.index, outputs, temporaries, op.assumed, op.warning, tuple([t.sized() for t in op.states]))
+        return Prepared(op.index, outputs, temporaries, op.assumed, op.obstacle, tuple([t.sized() for t in op.states]))
 
     def invoke_started(self) -> InvokeStarted:
         return InvokeStarted(self.invocations - 1, ids(self.inputs), self.values(self.inputs + self.variables))

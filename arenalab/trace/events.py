@@ -10,6 +10,7 @@ from enum import Enum
 from itertools import repeat
 from typing import Any, ClassVar, NamedTuple
 
+from arenalab.common.obstacle import Obstacle
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind, TensorId
 from arenalab.trace.values import Value
@@ -104,7 +105,7 @@ class Prepared(Event):
     outputs: tuple[Sized, ...]
     temporaries: tuple[Sized, ...]
     assumed: str = ""  # why no kernel sized the outputs, if none did
-    warning: str = ""  # why the real runtime would refuse the node, though it is planned here
+    obstacle: Obstacle | None = None  # why the real runtime would refuse the node, though it is planned here
     states: tuple[Sized, ...] = ()  # inputs that it moved to the persistent arena
 
     def changes(self) -> Iterator[Change]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from arenalab.common.obstacle import Obstacle
 from arenalab.graph.model import Kind, TensorId
 from arenalab.trace.events import Change, Event, Phase, Sized
 from arenalab.trace.words import Region, Role
@@ -86,34 +87,10 @@ class RequestFailed(Event):
 
 @dataclass(frozen=True)
 class Warned(Event):
-    """Something that the real Micro gets wrong, refuses, or needs more memory for than is counted here."""
+    """Something that the real Micro refuses, gets wrong, or needs more memory for than is counted here."""
 
-    text: str
+    obstacle: Obstacle
     node: int | None = None
-    tensor: TensorId | None = None
-    uncounted: bool = False  # the arena's size is then a lower bound
-
-
-@dataclass(frozen=True)
-class Refused(Warned):
-    """The real Micro cannot run the model, whatever the arena's size. The text ends with the cure."""
-
-    cure: str = ""
-
-
-@dataclass(frozen=True)
-class Caveat(Warned):
-    """A target's kernel runs in the planned arena, but with a catch. The verdict repeats it."""
-
-
-@dataclass(frozen=True)
-class Overlapping(Warned):
-    """An offline plan lays live tensors on each other. Whether that does harm is the sanitizer's question."""
-
-
-@dataclass(frozen=True)
-class Missized(Warned):
-    """A kernel writes more or fewer elements than are planned for its output or its scratch."""
 
 
 # Prepare

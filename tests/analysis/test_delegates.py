@@ -155,6 +155,6 @@ def test_nodes_that_xnnpack_takes_and_then_cannot_build():
     forms += [Form("BATCH_MATMUL", "uint8"), Form("PRELU", "float32", 2, "float16 weights")]
     forms += [Form("CONV_2D", "int8", 2, "zero point of 2"), Form("TRANSPOSE_CONV", "uint8", 2, "int8 weights")]
     cases = [(write(model), inputs_of(model)) for model in map(model_of, forms)]
-    ours = [not arenalab.plan(content, delegate="xnnpack").refusals for content, _ in cases]
+    ours = [arenalab.plan(content, delegate="xnnpack").runs for content, _ in cases]
     assert ours == [outcome.runs for outcome in outcomes("xnnpack", cases)]
     assert 3 < sum(ours) < len(ours) - 3

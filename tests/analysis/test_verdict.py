@@ -45,7 +45,7 @@ def two_signatures():
 def test_the_last_byte_decides(runtime):
     tour = arenalab.example("tour")
     needed = arenalab.plan(tour, runtime=runtime).needed_bytes
-    fits, over = (arenalab.verdict(tour, budget, runtime=runtime) for budget in (needed, needed - 1))
+    fits, over = (arenalab.verdict(tour, budget, runtime=runtime, delegate="none") for budget in (needed, needed - 1))
     assert (fits.outcome, bool(fits), fits.savings) == ("fits", True, ())
     assert (over.outcome, bool(over)) == ("does not fit", False)
     assert "1 B over" in over.reason
@@ -78,7 +78,7 @@ def test_everything_gives_the_same_verdict(model, runtime, outcome, words, tmp_p
     assert main([*flags, "--json"]) == (outcome != "fits")
     assert json.loads(capsys.readouterr().out)["verdict"] == verdict.to_dict()
     assert main([*flags, "--accept-lower-bound"]) == (outcome == "does not run")
-    assert main(flags[:-2]) == 0
+    assert main(flags[:-2]) == (outcome == "does not run")
 
 
 def test_the_steppers_diagnosis_is_the_verdict():

@@ -6,9 +6,9 @@ import json
 import pytest
 
 import arenalab
-from arenalab.analysis.plans.flash import flatbuffer
 from arenalab.cli import main
 from arenalab.common.errors import UsageError
+from arenalab.graph.flatbuffer.writer import flatbuffer
 from arenalab.trace.micro_events import RequestFailed
 from micro_judge import Case, logs
 

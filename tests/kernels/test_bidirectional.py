@@ -66,10 +66,10 @@ def test_forms(layer, type, asymmetric, second):
             layout["time_major"] and type == "int8" and not asymmetric if layer is rnn else not layout["time_major"]
         )
         if layout["merge_outputs"] and is_unsound:  # LiteRT would reach outside its tensors
-            assert "that merges a" in arenalab.plan(g).refusals[0].text
+            assert "that merges a" in arenalab.plan(g).verdict.reason
         else:
             assert_like_litert(g)
-            assert not arenalab.plan(g).refusals
+            assert arenalab.plan(g).runs
 
 
 @pytest.mark.parametrize("type", ["float32", "int8"])

@@ -22,7 +22,7 @@ def assert_computed_or_refused_like_litert(g):
     runs = 0
     for kernels in ("reference", "optimized"):
         ours = our_lite(g, kernels=kernels)
-        if arenalab.plan(g, kernels=kernels).refusals:
+        if not arenalab.plan(g, kernels=kernels).runs:
             with pytest.raises(RuntimeError):
                 run_real(real_lite(g, kernels), inputs_of(ours))
             continue
@@ -73,7 +73,7 @@ def test_xnnpack_takes_int4_in_blocks_of_32(form, block, is_taken):
 
 def test_micro_has_no_blocks():
     for g in (dense("int8", "shape", "int8"), expanded("int8", "shape"), lookup("int8", "shape")):
-        assert "quantized in blocks" in arenalab.plan(g, runtime="micro").refusals[0].text
+        assert "quantized in blocks" in arenalab.plan(g, runtime="micro").verdict.reason
 
 
 def test_blocks_survive_the_writer():

@@ -86,4 +86,4 @@ def test_selfie_segmentation():
     bust = (np.hypot(rows - 0.4, columns - 0.5) < 0.2) | (np.hypot(rows - 1, columns - 0.5) < 0.4)
     image = np.where(bust[..., None], np.float32([0.8, 0.6, 0.5]), np.float32([0.1, 0.3, 0.2]))[None]
     assert_like_xnnpack(content, image, tolerance=5e-3)  # of 246 nodes, whose sums XNNPACK takes in another order
-    assert not arenalab.plan(content).doubts
+    assert not arenalab.plan(content).is_lower_bound

@@ -21,7 +21,7 @@ def assert_like_litert(g, *runs):
         for got, wanted in zip(run_ours(ours, arrays), run_real(real, arrays), strict=True):
             assert_close(got, wanted)
     assert_same_plan(g, kernels="optimized")
-    assert not arenalab.plan(g).refusals
+    assert arenalab.plan(g).runs
 
 
 def node(op, *arrays, constants=(), body=None, **options):
@@ -138,7 +138,7 @@ def test_a_body_that_litert_cannot_read_is_refused_and_one_that_it_can_is_never_
         body = ("body_subgraph_index", combine)
         return node("STABLEHLO_REDUCE_WINDOW", values(4), values(()), window_dimensions=[2], body=body)
 
-    assert "must be a single sum" in arenalab.plan(reduction("SUB")).refusals[0].text
+    assert "must be a single sum" in arenalab.plan(reduction("SUB")).verdict.reason
     assert {step.subgraph for step in arenalab.record(reduction("ADD")).steps} == {0}
     assert not arenalab.check(reduction("ADD")).faults
 
@@ -169,6 +169,6 @@ def test_case(last):
 def test_litert_takes_any_other_subgraph_for_a_branch():
     g = case(lambda g, x, y: y)
     g.output(g.composite("twice", lambda g, x: g.add(x, x), g.input("z", (2,))))
-    assert "unlike its branches" in arenalab.plan(g).refusals[0].text
+    assert "unlike its branches" in arenalab.plan(g).verdict.reason
     with pytest.raises(RuntimeError):
         real_lite(g, "optimized")

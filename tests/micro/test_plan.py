@@ -226,7 +226,7 @@ def test_offline_plans_are_read_as_they_were_written(chain):
 
 def test_only_harmful_offline_plans_are_warned_of(chain):
     assert plan(fix(chain, a=0, b=0)).warnings == []  # TANH can work in place
-    assert "overlaps live tensors" in plan(fix(chain, x=0, a=0)).warnings[0]
+    assert "writes a over x" in plan(fix(chain, x=0, a=0)).warnings[0]
     assert "not multiples of 16: a at 35" in plan(fix(chain, a=35)).warnings[0]
 
 
@@ -237,7 +237,10 @@ def test_an_offline_offset_moves_a_variable_to_the_head():
     found = plan(fix(g, state=0))
     assert lives(found)["state"] == (-1, 1)
     assert found.floor_bytes == 48
-    assert "state can be lost" in found.warnings[0]
+    assert found.verdict  # nothing comes after its last use
+    g.output(g.tanh(g.tanh(g.input("y", (4,)), name="t"), name="u"))
+    lost = plan(fix(g, state=0, t=0))
+    assert "The value of state is lost" in lost.verdict.reason
 
 
 @pytest.mark.parametrize("stored", [b"", b"\0" * 13, np.array([0, 1, 8, -2, *[0] * 7], "<i4").tobytes()])

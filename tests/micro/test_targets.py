@@ -212,7 +212,7 @@ def test_a_softmax_that_overruns_its_scratch_is_never_said_to_fit_nor_moved():
     g.output(g.softmax(g.tanh(g.input("x", (1, 1, 400)))))
     model = arenalab.quantize(g)
     verdict = arenalab.verdict(model, "1M", target="esp32")
-    assert verdict.outcome == "cannot tell"
+    assert verdict.outcome == "does not run"
     assert "writes 1,600 B" in verdict.reason
     assert arenalab.optimize(model, target="esp32", seconds=1).saved_bytes == 0
     assert arenalab.optimize(model, target="cortex-m4", seconds=1).saved_bytes == 400
@@ -313,7 +313,7 @@ def test_a_kernel_that_is_not_in_place_is_not_shared_and_is_flagged():
     assert (shared.saved_bytes, arenalab.optimize(g, target=mine, seconds=1).saved_bytes) == (16384, 0)
     assert not arenalab.check(shared.content, target="esp32").faults
     assert arenalab.check(shared.content, target=mine).faults
-    assert "overlaps" in arenalab.plan(shared.content, target=mine).warnings[0]
+    assert "over x while still using it" in arenalab.plan(shared.content, target=mine).warnings[0]
 
 
 def test_mistakes_in_a_target(network):

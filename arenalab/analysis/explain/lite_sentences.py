@@ -42,7 +42,7 @@ def _(event: e.Prepared, c: Context) -> str:
         clauses.append(f"sizes {len(event.outputs) - 3} more")
     if asked := [c.sized(t.tensor) for t in event.temporaries if t.kind is not Kind.DYNAMIC]:
         clauses.append(f"asks for {listing(asked, 3)} as working memory")
-    warning = f" Warning: {event.warning}." if event.warning else ""
+    warning = f" {event.obstacle.after('Warning:')}" if event.obstacle else ""
     return f"{node} {listing(clauses, 5) or 'has no output to size'}.{warning}"
 
 

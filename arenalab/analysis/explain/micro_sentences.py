@@ -67,7 +67,7 @@ def _(event: m.RequestFailed, c: Context) -> str:
 
 @sentence.register
 def _(event: m.Warned, c: Context) -> str:
-    return event.text
+    return str(event.obstacle)
 
 
 @sentence.register

@@ -34,7 +34,7 @@ class ArenaQuestions:
 
     def size(self) -> Answer:
         verdict = self.plan.verdict
-        text = " ".join([verdict.headline, *(reason.text for reason in verdict.reasons[:1])])
+        text = " ".join([verdict.headline, *(obstacle.text for obstacle in verdict.obstacles[:1])])
         return Answer("How large is it?", text, self.decisions.planned)
 
     def peak(self, brief: bool = False) -> Answer:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from arenalab.analysis.plans import report
 from arenalab.common.bulk import in_bulk
+from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import listing, size
 from arenalab.graph.model import Model
 from arenalab.micro.allocator import Demand
@@ -13,15 +14,20 @@ from arenalab.micro.sizing import variable_table
 from arenalab.micro.targets.catalog import TARGETS
 from arenalab.micro.targets.target import Target
 from arenalab.settings import Settings
-from arenalab.trace.micro_events import Caveat, Refused
+
+REMARKS = {
+    Weight.STOPS: "does not run",
+    Weight.WRONG: "does not run correctly",
+    Weight.UNSURE: "may not run correctly",
+    Weight.UNCOUNTED: "a lower bound",
+    Weight.NOTE: "with a warning",
+}
 
 
 class OnTarget(NamedTuple):
     target: Target
     smallest_arena_bytes: int
-    runs: bool
-    is_lower_bound: bool
-    has_caveat: bool
+    obstacles: Sequence[Obstacle]
     variable_arena_bytes: int
     demands: Sequence[Demand]
 
@@ -30,10 +36,16 @@ class OnTarget(NamedTuple):
         return self.smallest_arena_bytes + self.variable_arena_bytes
 
     @property
+    def runs(self) -> bool:
+        return not weighing(self.obstacles, Weight.STOPS, Weight.WRONG)
+
+    @property
+    def is_lower_bound(self) -> bool:
+        return bool(weighing(self.obstacles, Weight.UNCOUNTED))
+
+    @property
     def remark(self) -> str:
-        if not self.runs:
-            return "does not run"
-        return "a lower bound" if self.is_lower_bound else "with a warning" if self.has_caveat else ""
+        return next((remark for weight, remark in REMARKS.items() if weighing(self.obstacles, weight)), "")
 
 
 @in_bulk()
@@ -42,12 +54,11 @@ def by_target(model: Model, settings: Settings) -> dict[str, OnTarget]:
     found = {}
     for name, target in TARGETS.items():
         rehearsal = rehearse(model, settings.but(target=target, arena_size=None))
-        runs = rehearsal.is_complete and not any(isinstance(warning, Refused) for warning in rehearsal.warnings)
-        runs = runs and rehearsal.smallest < target.address_space
-        is_lower_bound = any(warning.uncounted for warning in rehearsal.warnings)
-        has_caveat = any(isinstance(warning, Caveat) for warning in rehearsal.warnings)
+        obstacles = list(rehearsal.obstacles)
+        if not rehearsal.is_complete or rehearsal.smallest >= target.address_space:
+            obstacles.append(Obstacle(f"It cannot be allocated on {name}."))
         own = variable_table.own_arena(settings, target.records, rehearsal.slots)
-        found[name] = OnTarget(target, rehearsal.smallest, runs, is_lower_bound, has_caveat, own, rehearsal.demands)
+        found[name] = OnTarget(target, rehearsal.smallest, obstacles, own, rehearsal.demands)
     return found
 
 
@@ -74,7 +85,9 @@ def against_budget(figures: dict[str, OnTarget], budget: int) -> list[str]:
     over = [f"{name} ({size(bytes)})" for name, bytes in running.items() if bytes > budget]
     refused = [name for name in figures if name not in running]
     unsure = [name for name, bytes in running.items() if bytes <= budget and figures[name].is_lower_bound]
+    doubtful = [name for name in running if weighing(figures[name].obstacles, Weight.UNSURE)]
     findings = {"is over the budget on": over, "does not run on": refused, "may need more on": unsure}
+    findings["may not run correctly on"] = doubtful
     clauses = [f"{what} {listing(names, most=len(names))}" for what, names in findings.items() if names]
     on_boards = f"It {'; it '.join(clauses)}." if clauses else "It fits on every target."
     return ["That is on the Python package. Name your board with target= (--target).", on_boards]

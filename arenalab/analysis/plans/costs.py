@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from typing_extensions import Unpack
 
 from arenalab.analysis.plans import report
-from arenalab.analysis.plans.flash import CODE_IS_EXTRA
 from arenalab.analysis.plans.layout import layout
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import Planned, as_plan
+from arenalab.analysis.plans.verdict import CODE_IS_EXTRA
 from arenalab.common.wording import listing, printable, size
 from arenalab.graph.arithmetic import multiply_accumulates
 from arenalab.graph.model import OPTIONAL, TensorId

@@ -1,17 +1,15 @@
 """LiteRT's plan with a delegate: who runs which node, and the whole bill."""
 
 from collections import defaultdict
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from arenalab.analysis.plans.bill import Item, workspace_bytes
 from arenalab.analysis.plans.lite_plan import LitePlan
-from arenalab.analysis.plans.verdict import Outcome, Reason, Verdict
+from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import capitalized, count, listing, printable, size
 from arenalab.trace.delegate_events import NodeRefused, SubsetReplaced
 
-MARGIN = 0.4  # the estimates may be out by this share of themselves
 REASONS_SHOWN = 8
 
 
@@ -61,26 +59,15 @@ class DelegatedPlan(LitePlan):
         about = "about " * bool(self.bill.estimated)
         return f"{about}{size(self.needed_bytes)} in all, with an arena of {size(self.arena_bytes)}"
 
-    @cached_property
-    def doubts(self) -> list[Reason]:
-        unknown = Reason("What your delegate keeps for itself is not known.", "Leave room for its copy of the weights.")
-        return super().doubts + [unknown] * (self.is_own and any(self.trace.events(SubsetReplaced)))
+    @property
+    def estimated_bytes(self) -> int:
+        return self.bill.estimated
 
     @cached_property
-    def verdict(self) -> Verdict:
-        """An estimate cannot settle a close call."""
-        margin = int(MARGIN * self.bill.estimated)
-        verdict = replace(super().verdict, is_estimate=bool(margin))
-        needed, budget = verdict.needed_bytes, verdict.budget_bytes
-        if not (margin and budget) or verdict.is_lower_bound or verdict.outcome is Outcome.DOES_NOT_RUN:
-            return verdict
-        if abs(budget - needed) >= margin:
-            return replace(verdict, headline=verdict.headline.replace(": it needs ", ": it needs about "))
-        name = printable(self.trace.model.name)
-        headline = f"Cannot tell whether {name} fits in {size(budget)}: it needs about {size(needed)}."
-        text = f"Of that, {size(self.bill.estimated)} are estimates, which depend on the processor."
-        reason = Reason(text, f"Allow {size(needed + margin)}, or measure on the device.")
-        return replace(verdict, outcome=Outcome.CANNOT_TELL, headline=headline, reasons=(reason,))
+    def runtimes_obstacles(self) -> list[Obstacle]:
+        text, cure = "What your delegate keeps for itself is not known.", "Leave room for its copy of the weights."
+        is_unknown = self.is_own and any(self.trace.events(SubsetReplaced))
+        return super().runtimes_obstacles + [Obstacle(text, cure, Weight.UNCOUNTED)] * is_unknown
 
     def figures(self) -> dict[str, Any]:
         return {

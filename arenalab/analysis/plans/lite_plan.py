@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from arenalab import limits
-from arenalab.analysis.plans import doubts, report
+from arenalab.analysis.plans import report, uncounted
 from arenalab.analysis.plans.bill import Bill, bill_of
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.usage import Block, most_held, resource_variables
-from arenalab.analysis.plans.verdict import Reason
 from arenalab.analysis.record.recording import record_other_entries, record_with
+from arenalab.common.obstacle import Obstacle
 from arenalab.common.wording import count, listing, printable, size
 from arenalab.graph.model import Kind, Model, TensorId
 from arenalab.lite.support.models import model_faults
@@ -72,32 +72,21 @@ class LitePlan(Plan):
             for each in model.signatures
         ]
 
-    @property
-    def warnings(self) -> list[str]:
-        return [str(reason) for reason in self._lacks]
-
-    @property
-    def refusals(self) -> list[Reason]:
-        failures = [trace.stopped.reason for trace in self.traces if trace.stopped and trace.stopped.failed]
-        return [*map(Reason, failures), *self._lacks]
-
     @cached_property
-    def _lacks(self) -> list[Reason]:
-        """Nodes that lack the same thing are told together."""
-        nodes: dict[str, dict[str, None]] = defaultdict(dict)
+    def runtimes_obstacles(self) -> list[Obstacle]:
+        failures = [Obstacle(trace.stopped.reason) for trace in self.traces if trace.stopped and trace.stopped.failed]
+        in_the_file = [obstacle.after("The real LiteRT") for obstacle in model_faults(self.trace.model.stored)]
+        more = dict.fromkeys(obstacle for trace in self.traces for obstacle in uncounted.of_litert(trace))
+        return [*failures, *in_the_file, *self._refused_nodes(), *more]
+
+    def _refused_nodes(self) -> list[Obstacle]:
+        """Those that lack the same thing are told together."""
+        nodes: dict[Obstacle, dict[str, None]] = defaultdict(dict)
         for trace in self.traces:
             for step in trace.steps:
-                if isinstance(step.event, Prepared) and step.event.warning:
-                    nodes[step.event.warning][trace.node_label(step.subgraph, step.event.node)] = None
-        found = [Reason(f"The real LiteRT {what}.", f"{cure}.") for what, cure in model_faults(self.trace.model.stored)]
-        for warning, labels in nodes.items():
-            fault, _, cure = warning.partition(". ")
-            found.append(Reason(f"At {listing(labels, most=3)}, {fault}.", cure and f"{cure}."))
-        return found
-
-    @cached_property
-    def doubts(self) -> list[Reason]:
-        return list(dict.fromkeys(doubt for trace in self.traces for doubt in doubts.of_litert(trace)))
+                if isinstance(step.event, Prepared) and step.event.obstacle:
+                    nodes[step.event.obstacle][trace.node_label(step.subgraph, step.event.node)] = None
+        return [obstacle.after(f"At {listing(labels, most=3)},") for obstacle, labels in nodes.items()]
 
     def figures(self) -> dict[str, Any]:
         planned = [id for id, t in sorted(self.state.tensors.items()) if id.subgraph == 0 and t.kind != Kind.CONSTANT]
@@ -122,7 +111,7 @@ class LitePlan(Plan):
 
     def summary(self) -> list[str]:
         """The report's first paragraph."""
-        return [*self._parts(), self._assumptions(), "" if self.refusals else self._as_it_really_runs()]
+        return [*self._parts(), self._assumptions(), self._as_it_really_runs() if self.runs else ""]
 
     def _parts(self) -> list[str]:
         when = "At the peak of the run it" if self.trace.has_run else "It"
@@ -137,7 +126,7 @@ class LitePlan(Plan):
         other = LitePlan(record_with(trace.model, settings, invocations=0, inspects=False))
         if other.trace.stopped or not any(other.trace.events(SubsetReplaced)):
             return ""
-        amount = f"{'at least' if other.doubts else 'about'} {size(other.bill.total)}"
+        amount = f"{'at least' if other.is_lower_bound else 'about'} {size(other.bill.total)}"
         text = f"By default LiteRT applies XNNPACK, and then takes {amount} in all, packed weights included."
         return f'{text} See delegate="xnnpack" (--delegate xnnpack).'
 

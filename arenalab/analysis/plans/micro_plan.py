@@ -4,14 +4,14 @@ from collections import Counter
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from arenalab.analysis.plans import by_target, carried_state, doubts, report
+from arenalab.analysis.plans import by_target, carried_state, report, uncounted
 from arenalab.analysis.plans.by_target import OnTarget
 from arenalab.analysis.plans.plan import Plan
-from arenalab.analysis.plans.verdict import Reason
-from arenalab.analysis.sanitizer.check import find_faults
+from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import count, listing, printable, size
-from arenalab.graph.model import Kind, TensorId
+from arenalab.graph.model import Kind
 from arenalab.micro.allocator import ALIGNMENT
+from arenalab.micro.offline import OVERLAP, STATE
 from arenalab.micro.operators.resource_variables import slots_needed
 from arenalab.micro.sizing import variable_table
 from arenalab.micro.targets.catalog import target_of
@@ -20,10 +20,7 @@ from arenalab.micro.targets.target import Target
 from arenalab.packing.problem import round_up
 from arenalab.trace.micro_events import (
     ArenaCreated,
-    Caveat,
     OfflinePlanRead,
-    Overlapping,
-    Refused,
     RequestFailed,
     TailAllocated,
     Warned,
@@ -120,35 +117,16 @@ class MicroPlan(Plan):
         return next((event for _, event in self.trace.events(OfflinePlanRead)), None)
 
     @cached_property
-    def warnings(self) -> list[str]:
-        """An overlap in an offline plan is left out if it is sound, and otherwise told by the harm that it does."""
-        texts = []
-        for _, event in self.trace.events(Warned):
-            if not isinstance(event, Overlapping):
-                texts.append(event.text)
-            elif faults := find_faults(self.trace):
-                texts.append(f"The offline plan overlaps live tensors, which Micro does not check. {faults[0].text}")
-        return texts
-
-    @property
-    def refusals(self) -> list[Reason]:
-        """An arena that is too small is no refusal: that is a matter of size."""
-        found = [Reason(e.text.removesuffix(e.cure).rstrip(), e.cure) for _, e in self.trace.events(Refused)]
-        stopped = self.trace.stopped
-        if stopped and stopped.failed and not found and not any(self.trace.events(RequestFailed)):
-            found.append(Reason(stopped.reason))
+    def runtimes_obstacles(self) -> list[Obstacle]:
+        """An arena that is too small is none: that is a matter of size. The sanitizer judges an offline plan."""
+        found = [e.obstacle for _, e in self.trace.events(Warned) if e.obstacle.topic not in (OVERLAP, STATE)]
+        stopped, is_explained = self.trace.stopped, weighing(found, Weight.STOPS)
+        if stopped and stopped.failed and not is_explained and not any(self.trace.events(RequestFailed)):
+            found.append(Obstacle(stopped.reason))
         if self.needed_bytes >= self.target.address_space:
             bits = self.target.pointer_bits
-            found.append(Reason(f"It needs {size(self.needed_bytes)}, more than {bits}-bit pointers can reach."))
-        return found
-
-    @cached_property
-    def doubts(self) -> list[Reason]:
-        found = [Reason(event.text) for _, event in self.trace.events(Warned) if event.uncounted]
-        if free := doubts.of_any_size(self.trace, [TensorId(0, index) for index in self.trace.model.main.inputs]):
-            cure = "Micro cannot resize, so convert the model with the input shape that you will use."
-            found.append(Reason(doubts.any_size_text(self.trace, free), cure))
-        return found
+            found.append(Obstacle(f"It needs {size(self.needed_bytes)}, more than {bits}-bit pointers can reach."))
+        return [*found, *uncounted.of_micro(self.trace)]
 
     @cached_property
     def target(self) -> Target:
@@ -167,11 +145,7 @@ class MicroPlan(Plan):
         budget = self.trace.settings.budget
         if self.target is PYTHON:
             return by_target.against_budget(self.by_target, budget) if budget and self.awaits_a_target else []
-        return [*self._build(), *self.caveats]
-
-    @property
-    def caveats(self) -> list[str]:
-        return [event.text for _, event in self.trace.events(Caveat)]
+        return self._build()
 
     def elsewhere(self) -> str:
         return by_target.table(self.by_target) if self.awaits_a_target else ""
@@ -181,7 +155,7 @@ class MicroPlan(Plan):
         """Not if it runs nowhere, or under a what-if that no board can follow."""
         settings = self.trace.settings
         what_ifs = settings.planner, settings.lifetimes, settings.offsets, settings.alignment, settings.scratch
-        return self.target is PYTHON and not (any(what_ifs) or settings.keep or self.refusals)
+        return self.target is PYTHON and self.runs and not (any(what_ifs) or settings.keep)
 
     @property
     def is_derived(self) -> bool:
@@ -212,7 +186,6 @@ class MicroPlan(Plan):
         }
 
     def sections(self) -> list[str]:
-        told = {str(reason) for reason in self.verdict.reasons} | set(self.verdict.notes)
         return [
             "\n".join([self._parts(), *self._assumptions()]),
             *report.peak_and_floor(self.trace, self.state),
@@ -220,7 +193,7 @@ class MicroPlan(Plan):
             self._tail_section(),
             self._state_section(),
             report.versions(self.trace.model),
-            *(f"Warning: {warning}" for warning in self.warnings if warning not in told),
+            *(f"Warning: {warning}" for warning in self.verdict.untold(self.obstacles)),
         ]
 
     def _parts(self) -> str:

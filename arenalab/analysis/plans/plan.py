@@ -3,16 +3,20 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from arenalab.analysis.plans import exports
 from arenalab.analysis.plans.card import BAD, GOOD, NEUTRAL, card
-from arenalab.analysis.plans.flash import flatbuffer, with_flash
 from arenalab.analysis.plans.layout import Layout, layout
 from arenalab.analysis.plans.picture import thumbnail
-from arenalab.analysis.plans.verdict import Reason, Saving, Verdict, judge
+from arenalab.analysis.plans.verdict import Saving, Verdict, judge
+from arenalab.analysis.sanitizer.audit import Audit
+from arenalab.analysis.sanitizer.faults import faults_of
+from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import count, printable, size
 from arenalab.graph.arithmetic import multiply_accumulates
+from arenalab.graph.flatbuffer.writer import flatbuffer
 from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import SubgraphSpec, TensorId
 from arenalab.graph.versions import oldest_runtime, operator_versions
@@ -51,22 +55,33 @@ class Plan(ABC):
 
     @property
     @abstractmethod
-    def refusals(self) -> list[Reason]:
-        """Why the real runtime cannot run what is planned here."""
-
-    @property
-    @abstractmethod
-    def doubts(self) -> list[Reason]:
-        """Why a run may need more than `needed_bytes`."""
-
-    @property
-    @abstractmethod
-    def warnings(self) -> list[str]:
-        """The refusals, and whatever else the real runtime would get wrong."""
+    def runtimes_obstacles(self) -> list[Obstacle]:
+        """What the real runtime refuses or gets wrong, and why a run may take more than `needed_bytes`."""
 
     @abstractmethod
     def figures(self) -> dict[str, Any]:
         """What `to_dict` says for this runtime alone."""
+
+    @property
+    def traces(self) -> list[Trace]:
+        """Together they cover every subgraph that a caller can reach."""
+        return [self.trace]
+
+    @cached_property
+    def obstacles(self) -> list[Obstacle]:
+        """All that stands between this plan and right outputs. The sanitizer's first finding speaks for the rest."""
+        faults = (fault for trace in self.traces if not trace.has_failed for fault in faults_of(Audit(trace)))
+        first = [Obstacle(fault.text, fault.cure, Weight.WRONG) for fault in islice(faults, 1)]
+        return [*self.runtimes_obstacles, *first]
+
+    @property
+    def runs(self) -> bool:
+        """Whether the real runtime gets through it, rightly or wrongly."""
+        return not weighing(self.runtimes_obstacles, Weight.STOPS)
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(map(str, self.obstacles))
 
     @cached_property
     def state(self) -> State:
@@ -96,7 +111,12 @@ class Plan(ABC):
 
     @property
     def is_lower_bound(self) -> bool:
-        return bool(self.doubts)
+        return bool(weighing(self.runtimes_obstacles, Weight.UNCOUNTED))
+
+    @property
+    def estimated_bytes(self) -> int:
+        """The part of `needed_bytes` that is not worked out to the byte."""
+        return 0
 
     @cached_property
     def flash_bytes(self) -> int:
@@ -143,11 +163,8 @@ class Plan(ABC):
 
     @cached_property
     def verdict(self) -> Verdict:
-        settings, name = self.trace.settings, printable(self.trace.model.name)
-        verdict = judge(name, self.title, self, self.budget_bytes, settings.accept_lower_bound)
-        if settings.flash_budget:
-            verdict = with_flash(verdict, name, self.flash_bytes, settings.flash_budget)
-        return replace(verdict, savings=self.savings, notes=tuple(self.notes()))
+        verdict = judge(printable(self.trace.model.name), self.title, self, self.budget_bytes, self.trace.settings)
+        return replace(verdict, savings=self.savings, notes=(*self.notes(), *verdict.notes))
 
     def offset(self, tensor: TensorLike) -> int | None:
         return self.state.offset(find_tensor(self.trace.model, tensor))

@@ -11,12 +11,12 @@ from typing import Any
 from arenalab.analysis.plans import by_target, report
 from arenalab.analysis.plans.by_target import OnTarget
 from arenalab.analysis.plans.card import BAD, NEUTRAL, card
-from arenalab.analysis.plans.flash import with_flash
 from arenalab.analysis.plans.micro_plan import MicroPlan
-from arenalab.analysis.plans.verdict import Reason, Verdict, judge
+from arenalab.analysis.plans.verdict import Verdict, judge
 from arenalab.analysis.record.recording import record_with
 from arenalab.common.arguments import checked
 from arenalab.common.errors import UsageError
+from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import count, printable, size
 from arenalab.graph.loading import ModelLike, load
 from arenalab.micro.allocator import Demand, smallest_capacity
@@ -79,22 +79,19 @@ class SeveralPlans:
         return f"{size(self.needed_bytes)} in {'one shared arena' if self.is_shared else 'separate arenas'}"
 
     @property
-    def refusals(self) -> list[Reason]:
-        refused = [_about(plan, reason) for plan in self.plans for reason in plan.refusals]
-        return refused + (self._state_in_the_head if self.is_shared else [])
+    def estimated_bytes(self) -> int:
+        return 0
 
     @property
-    def doubts(self) -> list[Reason]:
-        return [_about(plan, reason) for plan in self.plans for reason in plan.doubts]
+    def obstacles(self) -> list[Obstacle]:
+        each = [_about(plan, obstacle) for plan in self.plans for obstacle in plan.obstacles]
+        return each + (self._state_in_the_head if self.is_shared else [])
 
     @cached_property
     def verdict(self) -> Verdict:
         settings, name = self.plans[0].trace.settings, f"The set of {count(len(self.plans), 'model')}"
-        verdict = judge(name, self.plans[0].title, self, settings.budget, settings.accept_lower_bound)
-        if settings.flash_budget:
-            verdict = with_flash(verdict, name, self.flash_bytes, settings.flash_budget)
-        notes = self.plans[0].holds_for.splitlines()
-        notes += [f"{_name(plan)}: {text}" for plan in self.plans for text in plan.caveats]
+        verdict = judge(name, self.plans[0].title, self, settings.budget, settings)
+        notes = [*self.plans[0].holds_for.splitlines(), *verdict.notes]
         if settings.budget and self._awaits_a_target:
             notes += by_target.against_budget(self.by_target, settings.budget)[1:]
         return replace(verdict, notes=tuple(notes))
@@ -121,7 +118,7 @@ class SeveralPlans:
         heads, tails = [plan.head_bytes for plan in self.plans], sum(plan.tail_bytes for plan in self.plans)
         rows += [_row(sum(heads), tails, self.separate_bytes, self.flash_bytes, name="in separate arenas")]
         rows += [(f"{max(heads):,}", "", f"{self.shared_bytes:,}", f"{self.flash_bytes:,}", "in one shared arena")]
-        warnings = [f"Warning: {_name(plan)}: {text}" for plan in self.plans for text in _other_warnings(plan)]
+        warnings = [f"Warning: {obstacle}" for obstacle in self.verdict.untold(self.obstacles)]
         boards = [by_target.table(self.by_target)] if self._awaits_a_target else []
         sharing = f"{self._advice()}\n{SHARING}"
         return "\n\n".join([repr(self.verdict), report.table(rows, 4), sharing, *warnings, *boards])
@@ -138,9 +135,7 @@ class SeveralPlans:
         return figures[0]._replace(
             smallest_arena_bytes=_in_one_arena([each.demands for each in figures]) if self.is_shared else apart,
             variable_arena_bytes=sum(each.variable_arena_bytes for each in figures),
-            runs=all(each.runs for each in figures),
-            is_lower_bound=any(each.is_lower_bound for each in figures),
-            has_caveat=any(each.has_caveat for each in figures),
+            obstacles=[obstacle for each in figures for obstacle in each.obstacles],
         )
 
     def _advice(self) -> str:
@@ -151,11 +146,11 @@ class SeveralPlans:
         return f"Sharing one allocator saves {saved}, as the heads overlap and only the tails add up.{how}"
 
     @property
-    def _state_in_the_head(self) -> list[Reason]:
+    def _state_in_the_head(self) -> list[Obstacle]:
         text = "Its offline plan puts variables in the head, where a run of another model would overwrite them."
-        reason = Reason(text, "Give it an arena of its own, or use the model without that plan.")
+        lost = Obstacle(text, "Give it an arena of its own, or use the model without that plan.", Weight.WRONG)
         exposed = [plan for plan in self.plans if plan.offline and plan.offline.variables]
-        return [_about(plan, reason) for plan in exposed] if len(self.plans) > 1 else []
+        return [_about(plan, lost) for plan in exposed] if len(self.plans) > 1 else []
 
 
 def _in_one_arena(models: Sequence[Sequence[Demand]]) -> int:
@@ -174,13 +169,8 @@ def _name(plan: MicroPlan) -> str:
     return printable(plan.trace.model.name)
 
 
-def _about(plan: MicroPlan, reason: Reason) -> Reason:
-    return reason._replace(text=f"{_name(plan)}: {reason.text}")
-
-
-def _other_warnings(plan: MicroPlan) -> list[str]:
-    told = {str(reason) for reason in plan.refusals + plan.doubts} | set(plan.caveats)
-    return [text for text in plan.warnings if text not in told]
+def _about(plan: MicroPlan, obstacle: Obstacle) -> Obstacle:
+    return obstacle._replace(text=f"{_name(plan)}: {obstacle.text}")
 
 
 def _row(*figures: int, name: str) -> tuple[str, ...]:

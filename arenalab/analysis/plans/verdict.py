@@ -1,10 +1,16 @@
 """Does it fit? The command line, the reports, the stepper and the lessons all take their answer from `judge`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, NamedTuple, Protocol
 
+from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import size
+from arenalab.settings import Settings
+
+MARGIN = 0.4  # estimates may be out by this share of themselves, so they cannot settle a closer call
+CODE_IS_EXTRA = "The code of the runtime and its kernels comes on top."
+LESS_FLASH = "Quantize the weights to int8, or narrow the layers that `arenalab costs` shows to be the largest."
 
 
 class Outcome(str, Enum):
@@ -15,16 +21,6 @@ class Outcome(str, Enum):
 
     def __str__(self) -> str:
         return self.value
-
-
-class Reason(NamedTuple):
-    """Why a model does not run, or why it may need more than was counted."""
-
-    text: str
-    cure: str = ""  # empty if the text ends with it
-
-    def __str__(self) -> str:
-        return f"{self.text} {self.cure}".rstrip()
 
 
 class Saving(NamedTuple):
@@ -42,7 +38,7 @@ class Verdict:
 
     outcome: Outcome
     headline: str
-    reasons: tuple[Reason, ...]
+    obstacles: tuple[Obstacle, ...]  # those that decide the outcome
     needed_bytes: int
     budget_bytes: int | None
     is_lower_bound: bool
@@ -63,20 +59,24 @@ class Verdict:
 
     @property
     def reason(self) -> str:
-        return " ".join(reason.text for reason in self.reasons) or self.headline
+        return " ".join(obstacle.text for obstacle in self.obstacles) or self.headline
 
     @property
     def cure(self) -> str:
-        cures = [saving.text for saving in self.savings] + [reason.cure for reason in self.reasons]
+        cures = [saving.text for saving in self.savings] + [obstacle.cure for obstacle in self.obstacles]
         return " ".join(filter(None, dict.fromkeys(cures)))
+
+    def untold(self, obstacles: list[Obstacle]) -> list[Obstacle]:
+        """Those that a heavier one has kept out of it."""
+        return [each for each in obstacles if each not in self.obstacles and each.weight is not Weight.NOTE]
 
     def details(self) -> list[str]:
         """The lines below the headline."""
         lines = []
-        for cure in dict.fromkeys(reason.cure for reason in self.reasons):  # one that several share is given once
-            texts = [f"  {reason.text}" for reason in self.reasons if reason.cure == cure]
+        for cure in dict.fromkeys(obstacle.cure for obstacle in self.obstacles):  # one that several share is given once
+            texts = [f"  {obstacle.text}" for obstacle in self.obstacles if obstacle.cure == cure]
             lines += [f"{texts[0]} {cure}".rstrip()] if len(texts) == 1 else texts + [f"  {cure}"] * bool(cure)
-        if self.outcome is Outcome.CANNOT_TELL and self.budget_bytes:
+        if self.outcome is Outcome.CANNOT_TELL and self.budget_bytes and not weighing(self.obstacles, Weight.UNSURE):
             lines.append("  To let a lower bound pass, give accept_lower_bound=True (--accept-lower-bound).")
         lines += [f"  {note}" for note in self.notes]
         amounts = [f"{'about ' if saving.is_estimate else ''}{size(saving.bytes)}" for saving in self.savings]
@@ -110,27 +110,61 @@ class Figures(Protocol):
     def description(self) -> str: ...
 
     @property
-    def refusals(self) -> list[Reason]: ...
+    def estimated_bytes(self) -> int: ...
 
     @property
-    def doubts(self) -> list[Reason]: ...
+    def flash_bytes(self) -> int: ...
+
+    @property
+    def obstacles(self) -> list[Obstacle]: ...
 
 
-def judge(name: str, runtime: str, figures: Figures, budget: int | None, accept_lower_bound: bool) -> Verdict:
-    """A refusal settles it. So does a figure over the budget, even a lower bound. Under the budget, a doubt counts."""
-    needed, refusals, doubts = figures.needed_bytes, figures.refusals, figures.doubts
-    amount = f"at least {size(needed)} (a lower bound)" if doubts else size(needed)
-    if refusals:
-        outcome, headline = Outcome.DOES_NOT_RUN, f"{name} does not run on {runtime}, whatever the arena's size."
-    elif budget is not None and needed > budget:
+def judge(name: str, runtime: str, figures: Figures, budget: int | None, settings: Settings) -> Verdict:
+    """The heaviest obstacle decides. A figure over the budget does not fit even if it is only a lower bound."""
+    needed, found, margin = figures.needed_bytes, figures.obstacles, int(MARGIN * figures.estimated_bytes)
+    is_lower_bound = bool(weighing(found, Weight.UNCOUNTED))
+    amount = f"at least {size(needed)} (a lower bound)" if is_lower_bound else "about " * bool(margin) + size(needed)
+    is_close = budget is not None and abs(budget - needed) < margin
+    if is_close:
+        text = f"Of that, {size(figures.estimated_bytes)} are estimates, which depend on the processor."
+        found = [*found, Obstacle(text, f"Allow {size(needed + margin)}, or measure on the device.", Weight.UNSURE)]
+    deciding = weighing(found, Weight.UNSURE, Weight.UNCOUNTED)
+    is_accepted = settings.accept_lower_bound and budget and not weighing(found, Weight.UNSURE)
+
+    if stopping := weighing(found, Weight.STOPS):
+        outcome, deciding = Outcome.DOES_NOT_RUN, stopping
+        headline = f"{name} does not run on {runtime}, whatever the arena's size."
+    elif wrong := weighing(found, Weight.WRONG):
+        outcome, deciding = Outcome.DOES_NOT_RUN, wrong
+        headline = f"{name} does not run correctly on {runtime}: it takes {amount}, and its outputs can be wrong."
+    elif budget is not None and needed > budget and not is_close:
         over = f"which is {size(needed - budget)} over the budget of {size(budget)}"
         outcome, headline = Outcome.DOES_NOT_FIT, f"{name} does not fit: it needs {amount}, {over}."
-    elif doubts and not (accept_lower_bound and budget):
-        question = f"whether {name} fits in {size(budget)}" if budget else f"how much {name} takes"
+    elif deciding and not is_accepted:
+        unasked = f"how much {name} takes" if is_lower_bound else f"whether {name} runs correctly"
+        question = f"whether {name} fits in {size(budget)}" if budget else unasked
         outcome, headline = Outcome.CANNOT_TELL, f"Cannot tell {question}: it needs {amount}."
     elif budget is not None:
-        spare = f"{'at most ' if doubts else ''}{size(budget - needed)} to spare"
+        spare = f"{'at most ' if is_lower_bound else ''}{size(budget - needed)} to spare"
         outcome, headline = Outcome.FITS, f"{name} fits in {size(budget)}: it needs {amount}, with {spare}."
     else:
         outcome, headline = Outcome.FITS, f"{name} needs {figures.description}."
-    return Verdict(outcome, headline, tuple(refusals or doubts), needed, budget, is_lower_bound=bool(doubts))
+    notes = tuple(map(str, weighing(found, Weight.NOTE)))
+    verdict = Verdict(outcome, headline, tuple(deciding), needed, budget, is_lower_bound, (), notes, bool(margin))
+    return _with_flash(verdict, name, figures.flash_bytes, settings.flash_budget) if settings.flash_budget else verdict
+
+
+def _with_flash(verdict: Verdict, name: str, flash_bytes: int, flash_budget: int) -> Verdict:
+    """A model is read where it is stored, so all of its file takes flash. That size is never in doubt."""
+    if verdict.outcome is Outcome.DOES_NOT_RUN:
+        return verdict
+    if flash_bytes <= flash_budget:
+        taken = f"In flash it takes {size(flash_bytes)} of {size(flash_budget)}, not counting code."
+        return replace(verdict, headline=f"{verdict.headline} {taken}")
+    excess = size(flash_bytes - flash_budget)
+    over = f"takes {size(flash_bytes)} of flash, which is {excess} over the flash budget of {size(flash_budget)}."
+    short = Obstacle(f"The flash is {excess} short. {CODE_IS_EXTRA}", LESS_FLASH, Weight.TOO_LARGE)
+    if verdict.outcome is Outcome.DOES_NOT_FIT:
+        return replace(verdict, headline=f"{verdict.headline} It also {over}", obstacles=(short, *verdict.obstacles))
+    headline, notes = f"{name} does not fit: it {over}", (f"As for RAM: {verdict.headline}", *verdict.notes)
+    return replace(verdict, outcome=Outcome.DOES_NOT_FIT, headline=headline, obstacles=(short,), notes=notes)

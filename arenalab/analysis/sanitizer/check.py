@@ -79,6 +79,10 @@ class Fate(NamedTuple):
 class Report:
     trace: Trace
 
+    def __bool__(self) -> bool:
+        """False if it has faults, so that `assert check(model)` guards a build."""
+        return not self.faults
+
     @cached_property
     def audit(self) -> Audit:
         return Audit(self.trace)

@@ -92,19 +92,25 @@ def _waste(trace: Trace) -> int:
 
 
 def judge_ready_to_ship(yours: Guarded) -> Verdict:
+    """The answers are the same with XNNPACK and without: it does not take `counts`, and no other budget is close."""
+    counts = Graph("counts")
+    x = counts.input("x", (1, 64), "int32")
+    counts.output(counts.mul(x, x))
+    exactly = plan_of(record(counts)).arena_bytes
+
     def trial(case: tuple[Graph, int]) -> Verdict | None:
-        graph, spare = case
+        graph, budget = case
         trace = record(graph)
         needs, failure = plan_of(trace).arena_bytes, harm(trace)
-        ready = spare >= 0 and failure is None
-        if bool(yours(graph, needs + spare)) == ready:
+        ready = needs <= budget and failure is None
+        if bool(yours(graph, budget)) == ready:
             return None
-        text = f"You say {not ready} for `{graph.name}`, which takes {size(needs)} of a budget of {size(needs + spare)}"
+        text = f"You say {not ready} for `{graph.name}`, which takes {size(needs)} of a budget of {size(budget)}"
         if failure is None:
             return wrong(f"{text} and has no faults.", trace)
         return wrong(f"{text} but has a fault. {failure.text}", trace, failure.step)
 
-    cases = [(chain(), 100), (chain(), 0), (chain(), -1), (tangle(), -1), (alias_overwrite(), 100)]
+    cases = [(chain(), 2**20), (counts, exactly), (counts, exactly - 1), (tangle(), 100), (alias_overwrite(), 2**20)]
     return verdict_on(trial, cases, lambda: right("Put it in a test, and neither surprise will reach a device."))
 
 

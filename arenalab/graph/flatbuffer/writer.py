@@ -25,6 +25,11 @@ _BUFFER_ALIGNMENT = 16  # kernels read weights in place, with aligned loads
 _Opcode = tuple[str, bool, int]
 
 
+def flatbuffer(model: Model) -> bytes:
+    """The bytes that it was read from, if it was."""
+    return model.content or write(model)
+
+
 def write(model: Model) -> bytes:
     builder = Builder()
     buffers = [write_buffer(builder, None)]  # buffer 0 means "no data"

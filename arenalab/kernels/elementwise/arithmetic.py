@@ -6,6 +6,7 @@ from functools import reduce
 
 import numpy as np
 
+from arenalab.common.obstacle import Obstacle
 from arenalab.kernels.elementwise.pointwise import (
     FLOATS,
     apply,
@@ -143,7 +144,7 @@ def shifted_sum(op: Op, combine: np.ufunc, a_bits: int, b_bits: int) -> Invoke:
     complaint = "with pot_scale_int16, one input needs the output's scale and the other the same or a finer one"
     require(min(a_bits, b_bits) == 0, complaint)
     if op.name == "ADD" and op.input(0).shape != op.input(1).shape:
-        op.warning = "the real LiteRT cannot broadcast with pot_scale_int16. Set that option to false"
+        op.obstacle = Obstacle("the real LiteRT cannot broadcast with pot_scale_int16", "Set that option to false")
 
     def total(p: np.ndarray, q: np.ndarray) -> np.ndarray:
         return combine(rounding_shift_right(p, a_bits), rounding_shift_right(q, b_bits))

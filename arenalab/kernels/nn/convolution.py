@@ -4,6 +4,7 @@ from math import prod
 
 import numpy as np
 
+from arenalab.common.obstacle import Obstacle
 from arenalab.common.wording import count
 from arenalab.graph.model import Kind
 from arenalab.kernels.nn.linear import TYPES, Layer, fill, image_quantizer, is_filled
@@ -151,7 +152,7 @@ def _im2col(op: Op, patch: int, type: str) -> Tensor:
     elements = prod(shape)
     if elements > INT32_MAX:
         fault = f"the real LiteRT refuses an im2col of {elements:,} elements, as it allows {INT32_MAX:,}"
-        op.warning = f"{fault}. Use a smaller image or batch"
+        op.obstacle = Obstacle(fault, "Use a smaller image or batch")
     return op.temporary("im2col", shape, type)
 
 

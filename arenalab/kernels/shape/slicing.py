@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from arenalab.common.errors import KernelError
+from arenalab.common.obstacle import Obstacle
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind
 from arenalab.kernels.axes import block_at, integers, require_rank
@@ -66,7 +67,8 @@ def slice_(op: Op) -> Invoke:
         if known:
             require_fit(y, shape_after(x.shape, known))
         if known and y.rank != x.rank:
-            op.warning = f"the real LiteRT refuses an output of another rank than its input's. {cures.FIXED_SHAPES}"
+            fault = "the real LiteRT refuses an output of another rank than its input's"
+            op.obstacle = Obstacle(fault, cures.FIXED_SHAPES)
         return invoke
     if may_be_resized(x):  # even with constant operands
         y.make_dynamic()

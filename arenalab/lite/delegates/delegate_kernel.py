@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from arenalab import limits
+from arenalab.common.obstacle import Obstacle
 from arenalab.graph.model import OPTIONAL, Kind, Node
 from arenalab.lite.partitioning import Subset
 from arenalab.runtime import calls
@@ -39,8 +40,8 @@ class Delegate(Protocol):
     def kernel_for(self, op: Op) -> Kernel | None:
         """What computes a node that it has taken."""
 
-    def failure(self, op: Op) -> str:
-        """Why the real delegate cannot build a node that it has taken, and the cure. Empty if it can."""
+    def failure(self, op: Op) -> Obstacle | None:
+        """Why the real delegate cannot build a node that it has taken, if it cannot."""
 
     def plan_memory(self, partition: "Partition") -> None:
         """Called whenever the partition's shapes have been worked out."""
@@ -81,7 +82,7 @@ class Partition:
         for op in self.ops:
             calls.prepare(op)
             node.assumed = node.assumed or op.assumed
-            node.warning = node.warning or op.warning or self.delegate.failure(op)
+            node.obstacle = node.obstacle or op.obstacle or self.delegate.failure(op)
             if op.awaits_shape or any(tensor.kind is Kind.DYNAMIC for tensor in op.outputs):
                 break
             self.prepared += 1

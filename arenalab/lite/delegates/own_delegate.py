@@ -63,8 +63,8 @@ class OwnDelegate:
     def kernel_for(self, op: Op) -> Kernel | None:
         return op.kernel
 
-    def failure(self, op: Op) -> str:
-        return ""
+    def failure(self, op: Op) -> None:
+        return None
 
     def plan_memory(self, partition: Partition) -> None:
         self.workspace.plan_memory(plain_graph(partition))

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from arenalab.common.obstacle import Obstacle
 from arenalab.graph.model import Blocks
 from arenalab.kernels.nn.matrices import INT4_DEPTH, INT4_UNITS
 from arenalab.kernels.quantized.blockwise import has_zero_points
-from arenalab.runtime.acceptance import Lack
 from arenalab.runtime.op import Op
 from arenalab.runtime.tensor import Tensor
 
@@ -13,14 +13,14 @@ BY_SHAPE = "Give the blocks a block_shape, or quantize by channel"
 BY_CHANNEL = "Quantize by channel"
 
 
-def lacks_for_blocks(op: Op, weights: Tensor, blocks: Blocks) -> Iterator[Lack]:
+def lacks_for_blocks(op: Op, weights: Tensor, blocks: Blocks) -> Iterator[Obstacle]:
     if op.name == "FULLY_CONNECTED" and op.input(0).type not in ("float32", "float16", "int8"):
-        yield Lack(f"no {op.input(0).type} {op.name} with weights in blocks", BY_CHANNEL)
+        yield Obstacle(f"no {op.input(0).type} {op.name} with weights in blocks", BY_CHANNEL)
     if op.name == "DEQUANTIZE" and weights.type == "int8" and op.settings.delegate == "xnnpack":
-        yield Lack(f"no {op.name} of int8 blocks under XNNPACK, which crashes on it", BY_CHANNEL)
+        yield Obstacle(f"no {op.name} of int8 blocks under XNNPACK, which crashes on it", BY_CHANNEL)
     if not blocks.shape:
         for case in _beyond_the_older_path(op, weights, blocks):
-            yield Lack(f"no {op.name} for blocks with a block_size {case}", BY_SHAPE)
+            yield Obstacle(f"no {op.name} for blocks with a block_size {case}", BY_SHAPE)
 
 
 def _beyond_the_older_path(op: Op, weights: Tensor, blocks: Blocks) -> Iterator[str]:

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from arenalab.common.errors import KernelError
+from arenalab.common.obstacle import Obstacle
 from arenalab.graph.elements import DTYPES
 from arenalab.kernels.stablehlo.elementwise import combiner
 from arenalab.lite.support.blocks import lacks_for_blocks
@@ -13,7 +14,6 @@ from arenalab.runtime.acceptance import (
     ANY,
     Accepts,
     Alike,
-    Lack,
     bias_at_the_scale_of_the_sums,
     lack,
     neighbouring_axes,
@@ -113,94 +113,96 @@ ALIKE = {
 }
 
 
-def a_bias(op: Op) -> Iterator[Lack]:
+def a_bias(op: Op) -> Iterator[Obstacle]:
     if not op.optional(2):
-        yield Lack(f"no {op.name} without a bias", cures.ZERO_BIAS)
+        yield Obstacle(f"no {op.name} without a bias", cures.ZERO_BIAS)
 
 
-def unshifted_bias(op: Op) -> Iterator[Lack]:
+def unshifted_bias(op: Op) -> Iterator[Obstacle]:
     if (bias := op.optional(2)) and bias.zero_point and bias.quantization and len(bias.quantization.scales) == 1:
-        yield Lack(f"no {op.name} whose bias has a zero point", cures.QUANTIZE_AGAIN)
+        yield Obstacle(f"no {op.name} whose bias has a zero point", cures.QUANTIZE_AGAIN)
 
 
-def one_scale_for_uint8(op: Op) -> Iterator[Lack]:
+def one_scale_for_uint8(op: Op) -> Iterator[Obstacle]:
     weights = op.optional(1)
     if op.input(0).type == "uint8" and weights and weights.quantization and len(weights.quantization.scales) > 1:
-        yield Lack(f"no uint8 {op.name} with a scale for each channel", cures.NO_UINT8)
+        yield Obstacle(f"no uint8 {op.name} with a scale for each channel", cures.NO_UINT8)
 
 
-def constant_integer_weights(op: Op) -> Iterator[Lack]:
+def constant_integer_weights(op: Op) -> Iterator[Obstacle]:
     """Prepare works the input's zero point into the biases."""
     read_ahead = filter(None, map(op.optional, (*range(1, 5), *range(12, 16))))
     if op.input(0).type == "int8" and not all(tensor.is_constant for tensor in read_ahead):
-        yield Lack(f"no int8 {op.name} whose weights or biases are computed", "Store them as constants")
+        yield Obstacle(f"no int8 {op.name} whose weights or biases are computed", "Store them as constants")
 
 
-def symmetric_hybrid_weights(op: Op) -> Iterator[Lack]:
+def symmetric_hybrid_weights(op: Op) -> Iterator[Obstacle]:
     weights = op.input(1).quantization
     if op.input(0).type == "float32" != op.input(1).type and weights and any(weights.zero_points):
-        yield Lack(f"no {op.name} for float32 data whose weights have a zero point", cures.QUANTIZE_AGAIN)
+        yield Obstacle(f"no {op.name} for float32 data whose weights have a zero point", cures.QUANTIZE_AGAIN)
 
 
-def uint8_in_the_basic_form(op: Op) -> Iterator[Lack]:
+def uint8_in_the_basic_form(op: Op) -> Iterator[Obstacle]:
     if op.input(0).type == "uint8" and op.options["kernel_type"] != "BASIC":
-        yield Lack(f"no uint8 {op.name} but in the BASIC form", cures.NO_UINT8)
+        yield Obstacle(f"no uint8 {op.name} but in the BASIC form", cures.NO_UINT8)
 
 
-def zero_points_to_merge(op: Op) -> Iterator[Lack]:
+def zero_points_to_merge(op: Op) -> Iterator[Obstacle]:
     """Without zero points it steps a null pointer from row to row, and crashes."""
     is_symmetric = op.input(1).type != "float32" and not op.options["asymmetric_quantize_inputs"]
     if is_symmetric and op.options["merge_outputs"] and op.options["time_major"] and op.input(0).shape[1] > 1:
-        yield Lack(f"no hybrid {op.name} that merges a time-major batch", "Set asymmetric_quantize_inputs")
+        yield Obstacle(f"no hybrid {op.name} that merges a time-major batch", "Set asymmetric_quantize_inputs")
 
 
-def one_row_to_merge(op: Op) -> Iterator[Lack]:
+def one_row_to_merge(op: Op) -> Iterator[Obstacle]:
     """It finds a row's hidden state by the width of the merged output, and so writes outside the tensor."""
     if op.options["merge_outputs"] and not op.options["time_major"] and op.input(0).shape[0] > 1:
-        yield Lack(f"no sound {op.name} that merges a batch-major batch", "Join its outputs with CONCATENATION")
+        yield Obstacle(f"no sound {op.name} that merges a batch-major batch", "Join its outputs with CONCATENATION")
 
 
-def one_operator_to_combine(op: Op) -> Iterator[Lack]:
+def one_operator_to_combine(op: Op) -> Iterator[Obstacle]:
     try:
         combiner(op)
     except KernelError as error:
-        yield Lack(f"no such {op.name}: {error}", cures.REWRITE)
+        yield Obstacle(f"no such {op.name}: {error}", cures.REWRITE)
 
 
-def only_branches(op: Op) -> Iterator[Lack]:
+def only_branches(op: Op) -> Iterator[Obstacle]:
     """Its Prepare takes every subgraph but the first for a branch."""
     graphs, counts = op.host.model.subgraphs[1:], (len(op.inputs) - 1, len(op.outputs))
     if any((len(graph.inputs), len(graph.outputs)) != counts for graph in graphs):
-        yield Lack(f"no {op.name} beside a subgraph that is unlike its branches", "Use IF")
+        yield Obstacle(f"no {op.name} beside a subgraph that is unlike its branches", "Use IF")
     if len({output.type for output in op.outputs}) > 1:
-        yield Lack(f"no {op.name} with outputs of several types", "Use IF")
+        yield Obstacle(f"no {op.name} with outputs of several types", "Use IF")
 
 
-def one_rank(op: Op) -> Iterator[Lack]:
+def one_rank(op: Op) -> Iterator[Obstacle]:
     if len({tensor.rank for tensor in op.inputs}) > 1:
-        yield Lack(f"no {op.name} that broadcasts", "Give both inputs one shape, with BROADCAST_TO")
+        yield Obstacle(f"no {op.name} that broadcasts", "Give both inputs one shape, with BROADCAST_TO")
 
 
-def strings_in_a_vector(op: Op) -> Iterator[Lack]:
+def strings_in_a_vector(op: Op) -> Iterator[Obstacle]:
     if op.input(0).type == "string" and op.input(0).rank != 1:
-        yield Lack(f"no {op.name} of strings but from a vector", "Flatten them first")
+        yield Obstacle(f"no {op.name} of strings but from a vector", "Flatten them first")
 
 
-def a_bias_if_optimized(op: Op) -> Iterator[Lack]:
+def a_bias_if_optimized(op: Op) -> Iterator[Obstacle]:
     if op.optimized and op.input(0).type != "int16":
         yield from a_bias(op)
 
 
-def no_bool_if_optimized(op: Op) -> Iterator[Lack]:
+def no_bool_if_optimized(op: Op) -> Iterator[Obstacle]:
     if op.optimized and op.input(0).type == "bool":
-        yield Lack(f"no optimized {op.name} for bool", "Use REDUCE_ANY or REDUCE_ALL")
+        yield Obstacle(f"no optimized {op.name} for bool", "Use REDUCE_ANY or REDUCE_ALL")
 
 
-def integer_svdf(op: Op) -> Iterator[Lack]:
+def integer_svdf(op: Op) -> Iterator[Obstacle]:
     if op.input(0).type == "int8" and op.options["fused_activation_function"] != "RELU":
-        yield Lack(f"no int8 {op.name} with another activation than RELU", cures.REWRITE)
+        yield Obstacle(f"no int8 {op.name} with another activation than RELU", cures.REWRITE)
     if op.input(0).type == "int8" and (times := op.optional(2)) and times.type != "int16":
-        yield Lack(f"no int8 {op.name} with {times.type} time weights, only int16", "Plan it for Micro, which has that")
+        yield Obstacle(
+            f"no int8 {op.name} with {times.type} time weights, only int16", "Plan it for Micro, which has that"
+        )
 
 
 RULES = {
@@ -263,11 +265,11 @@ def accepted() -> dict[str, Accepts]:
 
 def note_refusal(op: Op) -> None:
     """Say why the real LiteRT does not get past this node, and the cure. Only a trace tells of it."""
-    if op.host.recorder.on and not (op.warning or op.has_users_kernel) and (missing := _lack(op)):
-        op.warning = f"the real LiteRT has {missing.what}. {missing.cure}"
+    if op.host.recorder.on and not (op.obstacle or op.has_users_kernel) and (missing := _lack(op)):
+        op.obstacle = missing._replace(text=f"the real LiteRT has {missing.text}")
 
 
-def _lack(op: Op) -> Lack | None:
+def _lack(op: Op) -> Obstacle | None:
     for tensor in op.inputs:
         if tensor.spec.blocks:
             return next(lacks_for_blocks(op, tensor, tensor.spec.blocks), None)

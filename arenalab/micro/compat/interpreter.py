@@ -70,8 +70,8 @@ class MicroInterpreter:
         model = load(given[0]) if settings.order is None else reordered(load(given[0]), settings.order)
         self._runtime = MicroRuntime(model, settings, rehearsal=rehearse(model, settings))
         self._runtime.allocate_tensors()
-        for warning in self._runtime.warnings.values():
-            warnings.warn(warning.text, stacklevel=3)
+        for obstacle in self._runtime.obstacles.values():
+            warnings.warn(str(obstacle), stacklevel=3)
 
     @classmethod
     def from_file(cls, model_path: ModelLike, *arguments: Any, **options: Any) -> "MicroInterpreter":

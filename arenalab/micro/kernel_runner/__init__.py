@@ -35,7 +35,7 @@ from arenalab.runtime.tensor import Tensor
 from arenalab.settings import Settings
 from arenalab.trace.events import Invoked, InvokeFinished, InvokeStarted, Prepared, Stopped
 from arenalab.trace.marks import line_of
-from arenalab.trace.micro_events import ArenaCreated
+from arenalab.trace.micro_events import ArenaCreated, Warned
 from arenalab.trace.recorder import Recorder
 from arenalab.trace.trace import Trace
 from arenalab.trace.values import Value
@@ -136,14 +136,12 @@ class KernelRunner:
             for tensor in op.temporaries:
                 request = Request("scratch buffer" if tensor in scratch else "persistent buffer", tensor.bytes)
                 tensor.bind(self._allocator.allocate_persistent_buffer(request, op, tensor.id), self._allocator.buffer)
-        found = [
-            caution.event for caution in node_obstacles.about(op, self._row, has_users_kernel=not kernel.is_builtin)
-        ]
-        for event in found:
-            self._record(event)
+        found = list(node_obstacles.about(op, self._row, has_users_kernel=not kernel.is_builtin))
+        for obstacle in found:
+            self._record(Warned(obstacle, op.index))
         self._invoke, self._allocated = op.invoke, len(self._recorder.steps) - 1
-        for event in found:
-            warnings.warn(event.text, stacklevel=3)
+        for obstacle in found:
+            warnings.warn(str(obstacle), stacklevel=3)
 
     def invoke(self) -> list[np.ndarray]:
         """Returns copies of the outputs."""

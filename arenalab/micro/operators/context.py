@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from arenalab.common.obstacle import Obstacle
 from arenalab.graph.model import Kind, Model
 from arenalab.micro.allocator import Allocator, Demand, Request
 from arenalab.micro.operators.resource_variables import ResourceVariables
 from arenalab.micro.operators.row import UNKNOWN, Row
 from arenalab.micro.planning import what_if
-from arenalab.micro.support.node_obstacles import Caution
 from arenalab.micro.targets.catalog import target_of
 from arenalab.runtime.op import Op
 from arenalab.runtime.subgraph import Runtime
@@ -29,7 +29,7 @@ class Rehearsal(NamedTuple):
     slots: int  # in the table of resource variables
     chosen: dict[int, int] | None = None  # another planner's answer, kept so that it is asked only once
     timeline: tuple[Column, ...] = ()
-    warnings: tuple[Warned, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
     is_complete: bool = True  # False if allocation failed although the arena was endless
     demands: tuple[Demand, ...] = ()
 
@@ -50,7 +50,7 @@ class MicroContext(Runtime):
         self.resources = ResourceVariables(rehearsal.slots)
         self.handles: dict[Tensor, int] = {}  # the id in each VAR_HANDLE's output
         self.vendor_scratch = what_if.vendor_scratch(model, settings)
-        self.warnings: dict[str, Warned] = {}
+        self.obstacles: dict[str, Obstacle] = {}  # by topic
 
     def row(self, op: Op) -> Row:
         return self.operators.get(op.name, UNKNOWN)
@@ -60,7 +60,8 @@ class MicroContext(Runtime):
         offset = self.allocator.allocate_persistent_buffer(Request(what, tensor.bytes), op, tensor.id)
         tensor.bind(offset, self.allocator.buffer)
 
-    def warn(self, caution: Caution, subgraph: int = 0) -> None:
-        if caution.topic not in self.warnings:
-            self.warnings[caution.topic] = caution.event
-            self.subgraphs[subgraph].record(caution.event, caller())
+    def warn(self, obstacle: Obstacle, op: Op | None = None) -> None:
+        if (topic := obstacle.topic or obstacle.text) not in self.obstacles:
+            self.obstacles[topic] = obstacle
+            subgraph, node = (op.subgraph, op.index) if op else (0, None)
+            self.subgraphs[subgraph].record(Warned(obstacle, node), caller())

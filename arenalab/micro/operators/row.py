@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from arenalab.common.obstacle import Obstacle
 from arenalab.micro.allocator import ALIGNMENT, Request
 from arenalab.micro.operators.needs import Looks, Needs, Scratch, at_all, nothing
 from arenalab.micro.targets.records import Records
 from arenalab.runtime.acceptance import Accepts
 from arenalab.runtime.calls import blame
 from arenalab.runtime.op import Op, require
-from arenalab.trace.micro_events import Warned
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class Row(NamedTuple):
     unchecked: Accepts = Accepts()  # given any other it runs on, and reads its operands as what they are not
     checks_output: Literal["", "size", "shape"] = ""  # it stops if the stored one is not what it computes
     checks_as_litert: bool = False  # whether its Prepare makes the checks of the shared kernel's
-    caveats: tuple[Callable[[Op], Iterator[Warned]], ...] = ()  # whatever else a user of this kernel must know
+    obstacles: tuple[Callable[[Op], Iterator[Obstacle]], ...] = ()  # whatever else, in whole sentences
     in_place: bool = True  # False if it cannot write over an input, although the operator as such could
 
     needs_a_model: bool = False  # for its subgraphs or its variables. These kernels are in `kernels.py`

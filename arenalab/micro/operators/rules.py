@@ -2,65 +2,65 @@
 
 from collections.abc import Iterator
 
+from arenalab.common.obstacle import Obstacle
 from arenalab.runtime import cures
-from arenalab.runtime.acceptance import Lack
 from arenalab.runtime.op import Op
 
 MOST_CONCATENATED = 10
 
 
-def few_tensors(op: Op) -> Iterator[Lack]:
+def few_tensors(op: Op) -> Iterator[Obstacle]:
     if len(op.inputs) > MOST_CONCATENATED:
-        yield Lack(f"no {op.name} of more than {MOST_CONCATENATED} tensors", "Concatenate them in several steps")
+        yield Obstacle(f"no {op.name} of more than {MOST_CONCATENATED} tensors", "Concatenate them in several steps")
 
 
-def few_coordinates(op: Op) -> Iterator[Lack]:
+def few_coordinates(op: Op) -> Iterator[Obstacle]:
     if op.inputs[-1].shape[-1:] > (5,):
-        yield Lack(f"no {op.name} with more than 5 coordinates", cures.FEWER_DIMENSIONS)
+        yield Obstacle(f"no {op.name} with more than 5 coordinates", cures.FEWER_DIMENSIONS)
 
 
-def few_float_dimensions(op: Op) -> Iterator[Lack]:
+def few_float_dimensions(op: Op) -> Iterator[Obstacle]:
     if op.output.type == "float32" and op.output.rank > 4:
-        yield Lack(f"no float32 {op.name} for more than 4 dimensions", cures.FEWER_DIMENSIONS)
+        yield Obstacle(f"no float32 {op.name} for more than 4 dimensions", cures.FEWER_DIMENSIONS)
 
 
-def as_many_elements(op: Op) -> Iterator[Lack]:
+def as_many_elements(op: Op) -> Iterator[Obstacle]:
     x, y = op.input(0), op.output
     if x.size != y.size and (x.size, y.shape) != (1, (0,)):  # old converters wrote a scalar's shape as [0]
-        yield Lack(f"no {op.name} from {list(x.shape)} to the stored {list(y.shape)}", cures.FIXED_SHAPES)
+        yield Obstacle(f"no {op.name} from {list(x.shape)} to the stored {list(y.shape)}", cures.FIXED_SHAPES)
 
 
-def no_scalar(op: Op) -> Iterator[Lack]:
+def no_scalar(op: Op) -> Iterator[Obstacle]:
     if not op.output.rank:
-        yield Lack(f"no {op.name} of a scalar", "Leave the node out: it changes nothing")
+        yield Obstacle(f"no {op.name} of a scalar", "Leave the node out: it changes nothing")
 
 
-def lowest_zero_point(op: Op) -> Iterator[Lack]:
+def lowest_zero_point(op: Op) -> Iterator[Obstacle]:
     """A probability has no sign, so 8-bit data gives a result that starts at the bottom of its type."""
     y = op.output
     if op.input(0).type == "int8" and y.zero_point != (lowest := -(2 ** (8 * y.dtype.itemsize - 1))):
-        yield Lack(f"no {op.name} whose result has a zero point other than {lowest}", cures.QUANTIZE_AGAIN)
+        yield Obstacle(f"no {op.name} whose result has a zero point other than {lowest}", cures.QUANTIZE_AGAIN)
 
 
-def bias_at_the_scale_of_the_memory(op: Op) -> Iterator[Lack]:
+def bias_at_the_scale_of_the_memory(op: Op) -> Iterator[Obstacle]:
     times, bias, state = (op.optional(position) for position in (2, 3, 4))
     if op.input(0).type == "int8" and times and bias and state and abs(bias.scale - state.scale * times.scale) >= 1e-5:
-        yield Lack(f"no {op.name} whose bias has the scale {bias.scale:g}", cures.QUANTIZE_AGAIN)
+        yield Obstacle(f"no {op.name} whose bias has the scale {bias.scale:g}", cures.QUANTIZE_AGAIN)
 
 
-def float_throughout(op: Op) -> Iterator[Lack]:
+def float_throughout(op: Op) -> Iterator[Obstacle]:
     if op.input(0).type == "float32" and any(tensor.type != "float32" for tensor in op.inputs):
-        yield Lack(f"no float32 {op.name} with operands of another type", cures.NO_HYBRID)
+        yield Obstacle(f"no float32 {op.name} with operands of another type", cures.NO_HYBRID)
 
 
-def plain_lstm(op: Op) -> Iterator[Lack]:
+def plain_lstm(op: Op) -> Iterator[Obstacle]:
     given = {position for position in range(24) if op.optional(position)}
     if len(op.node.inputs) != 24 or given != {*range(9), *range(12, 16), 18, 19}:
         what = f"no {op.name} with coupled gates, peepholes, a projection, layer normalization or only 20 inputs"
-        yield Lack(what, "Convert a plain Keras LSTM")
+        yield Obstacle(what, "Convert a plain Keras LSTM")
 
 
-def stated_multiplier(op: Op) -> Iterator[Lack]:
+def stated_multiplier(op: Op) -> Iterator[Obstacle]:
     stated = op.options["depth_multiplier"]
     if op.input(0).rank == op.input(1).rank == 4 and op.input(0).shape[3] * stated != op.input(1).shape[3]:
-        yield Lack(f"no {op.name} whose depth_multiplier, {stated}, is not that of its filter", "Convert it again")
+        yield Obstacle(f"no {op.name} whose depth_multiplier, {stated}, is not that of its filter", "Convert it again")

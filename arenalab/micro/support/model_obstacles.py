@@ -1,43 +1,41 @@
-"""What the real Micro refuses or gets wrong in a model as a whole. `cautions.py` has the same for one node."""
+"""What the real Micro refuses or gets wrong in a model as a whole."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain
 
+from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import listing, quoted, shape, size
 from arenalab.graph.model import Model, Node, SubgraphSpec, TensorSpec
 from arenalab.micro.operators.resource_variables import key_of
-from arenalab.micro.support.node_obstacles import Caution, refusal
 from arenalab.runtime import cures
-from arenalab.trace.micro_events import Warned
 
 NO_SUCH_TYPES = ("string", "variant", "int2", "uint4", "float8_e4m3fn", "float8_e5m2")
 
 
-def about(model: Model) -> Iterator[Caution]:
-    for event in chain(_types(model), _weights(model), _boundaries(model), _variables(model)):
-        yield Caution(event.text, event)
+def about(model: Model) -> Iterator[Obstacle]:
+    return chain(_types(model), _weights(model), _boundaries(model), _variables(model))
 
 
-def _types(model: Model) -> Iterator[Warned]:
+def _types(model: Model) -> Iterator[Obstacle]:
     """It works out the size of every tensor, even of one that no node uses."""
     examples = {t.type: t for graph in model.subgraphs for t in graph.tensors if t.type in NO_SUCH_TYPES}
     for type, tensor in examples.items():
         cure = "Keep that part of the work outside the model" if type in ("string", "variant") else cures.INT8
-        yield refusal(f"Micro has no {type} tensors, such as {quoted(tensor.name)}.", cure)
+        yield Obstacle(f"Micro has no {type} tensors, such as {quoted(tensor.name)}.", f"{cure}.")
 
 
-def _weights(model: Model) -> Iterator[Warned]:
+def _weights(model: Model) -> Iterator[Obstacle]:
     is_elsewhere = any(t.unreadable == "is stored in another file" for graph in model.subgraphs for t in graph.tensors)
     if model.header.has_weights_outside or is_elsewhere:
-        yield Warned(
-            "Micro does not find weights that are stored outside the flatbuffer, and runs on without them. "
+        yield Obstacle(
+            "Micro does not find weights that are stored outside the flatbuffer, and runs on without them.",
             "Convert the model with its weights inside: set the converter's _experimental_use_buffer_offset to False.",
-            uncounted=True,
+            Weight.WRONG,
         )
 
 
-def _boundaries(model: Model) -> Iterator[Warned]:
+def _boundaries(model: Model) -> Iterator[Obstacle]:
     """Values are copied into a subgraph and out again, and no tensor is resized to take them."""
     for number, graph in enumerate(model.subgraphs):
         for index, node in enumerate(graph.nodes):
@@ -45,7 +43,7 @@ def _boundaries(model: Model) -> Iterator[Warned]:
             if pair := next(unequal, None):
                 where = f"node {index} ({node.op}){f' of subgraph {number}' if number else ''}"
                 ends = " to ".join(f"{quoted(t.name)} ({shape(t.shape)} {t.type})" for t in pair)
-                yield refusal(f"Micro stops at {where} when it comes to copy {ends}.", cures.FIXED_SHAPES)
+                yield Obstacle(f"Micro stops at {where} when it comes to copy {ends}.", f"{cures.FIXED_SHAPES}.")
 
 
 def _copied(model: Model, graph: SubgraphSpec, node: Node) -> Iterator[tuple[TensorSpec, TensorSpec]]:
@@ -64,7 +62,7 @@ def _copied(model: Model, graph: SubgraphSpec, node: Node) -> Iterator[tuple[Ten
             yield from zip(specs(callee, callee.outputs), results, strict=False)
 
 
-def _variables(model: Model) -> Iterator[Warned]:
+def _variables(model: Model) -> Iterator[Obstacle]:
     """A variable gets its bytes from the first ASSIGN_VARIABLE that is prepared beside its VAR_HANDLE."""
     sizes: dict[tuple[str | None, str], set[int]] = defaultdict(set)
     assigned = set()
@@ -78,9 +76,9 @@ def _variables(model: Model) -> Iterator[Warned]:
     for key, found in sizes.items():
         name = quoted(key[1])
         if key not in assigned:
-            yield refusal(f"Micro reads the variable {name}, which nothing gives any bytes.", "Give it a first value")
+            yield Obstacle(f"Micro reads the variable {name}, which nothing gives any bytes.", "Give it a first value.")
         elif len(found) > 1:
             fault = (
                 f"Micro keeps the variable {name} at one size, but it is used at {listing(map(size, sorted(found)))}."
             )
-            yield refusal(fault, cures.FIXED_SHAPES)
+            yield Obstacle(fault, f"{cures.FIXED_SHAPES}.")

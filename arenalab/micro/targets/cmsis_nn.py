@@ -7,6 +7,7 @@ them. Float nodes, and every operator that is not in the table at the end, keep 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.graph.model import Kind
 from arenalab.micro.allocator import Request, node_name
 from arenalab.micro.operators import needs
@@ -19,9 +20,7 @@ from arenalab.micro.targets.reference import CORTEX_M, MICRO_VERSION
 from arenalab.micro.targets.target import Target
 from arenalab.packing.problem import round_up
 from arenalab.runtime import cures
-from arenalab.runtime.acceptance import Lack
 from arenalab.runtime.op import Op
-from arenalab.trace.micro_events import Caveat
 
 VECTOR = 16  # the bytes in one of MVE's registers
 CHANNELS_AT_ONCE = 124  # in MVE's depthwise convolution
@@ -154,7 +153,7 @@ class Build:
 
     # What only some builds do not run
 
-    def sound_right_edge(self, op: Op) -> Iterator[Lack]:
+    def sound_right_edge(self, op: Op) -> Iterator[Obstacle]:
         """The routine for one row takes it that the last windows hold all but one tap of input, and then padding."""
         if op.input(0).type != "int8" or op.input(1).type != "int8" or not geometry.is_whole(op):
             return
@@ -165,22 +164,22 @@ class Build:
             if not is_sound and self.reads_row_in_place(conv):
                 what = f"no sound {op.name} of one row with {x.taps} taps, stride {x.stride} and width {x.input}"
                 cure = "Lay the row out along the height instead, or pad it first so that the windows end where it does"
-                yield Lack(f"{what}: CMSIS-NN's MVE routine gets the right edge wrong", cure)
+                yield Obstacle(f"{what}: CMSIS-NN's MVE routine gets the right edge wrong", cure)
 
-    def constant_features(self, op: Op) -> Iterator[Lack]:
+    def constant_features(self, op: Op) -> Iterator[Obstacle]:
         if self.mve and not self.for_size and op.input(0).type == "int8" and not _are_constant(op, 1):
-            yield Lack(f"no {op.name} whose weights are computed", "Freeze the weights before converting")
+            yield Obstacle(f"no {op.name} whose weights are computed", "Freeze the weights before converting")
 
-    def unsteady_scratch(self, op: Op) -> Iterator[Caveat]:
+    def unsteady_scratch(self, op: Op) -> Iterator[Obstacle]:
         if not geometry.is_whole(op):
             return
         conv = geometry.convolution(op)
         if self.depthwise_is_plain(op, conv) and _is_one_row(conv) and not _is_pointwise(conv):
-            yield Caveat(
+            yield Obstacle(
                 f"The scratch of {node_name(op)}, a 1 x N depthwise convolution of one channel, differs from build to "
                 "build, as Micro sizes it by a stride that it never set. The larger figure is planned. The smaller may "
                 "be less than the kernel writes, so prefer a CONV_2D, which on one channel does the same.",
-                op.index,
+                weight=Weight.NOTE,
             )
 
 
@@ -232,26 +231,26 @@ def _are_constant(op: Op, *positions: int) -> bool:
 # What no build runs
 
 
-def one_scale_unless_int8(op: Op) -> Iterator[Lack]:
+def one_scale_unless_int8(op: Op) -> Iterator[Obstacle]:
     x, weights = op.input(0), op.optional(1)
     if weights and _scales_by_channel(op) and (x.type, weights.type) != ("int8", "int8"):
         what = f"no {op.name} for {x.type} data with {weights.type} weights that have a scale for each channel"
-        yield Lack(what, cures.PER_TENSOR)
+        yield Obstacle(what, cures.PER_TENSOR)
 
 
-def four_dimensions_transposed(op: Op) -> Iterator[Lack]:
+def four_dimensions_transposed(op: Op) -> Iterator[Obstacle]:
     if op.input(0).type == "int8" and op.input(0).rank > 4:
         what = f"no int8 {op.name} for 5 dimensions: CMSIS-NN's returns without an error and without transposing"
-        yield Lack(what, cures.FEWER_DIMENSIONS)
+        yield Obstacle(what, cures.FEWER_DIMENSIONS)
 
 
-def four_dimensions_padded(op: Op) -> Iterator[Lack]:
+def four_dimensions_padded(op: Op) -> Iterator[Obstacle]:
     if op.input(0).type == "int8" and op.output.rank == 5 and op.output.shape[0] > 1:
         what = f"no int8 {op.name} for 5 dimensions: CMSIS-NN's leaves out the first, without an error"
-        yield Lack(what, cures.FEWER_DIMENSIONS)
+        yield Obstacle(what, cures.FEWER_DIMENSIONS)
 
 
-def no_fused_activation(op: Op) -> Iterator[Lack]:
+def no_fused_activation(op: Op) -> Iterator[Obstacle]:
     """An int8 result's own range often ends at 0, and RELU is then no more than saturation."""
     y, activation = op.output, op.options["fused_activation_function"]
     if y.type not in ("int8", "int16") or activation not in LIMITS or not y.scale:
@@ -259,37 +258,37 @@ def no_fused_activation(op: Op) -> Iterator[Lack]:
     (low, high), half = LIMITS[activation], 2 ** (8 * y.dtype.itemsize - 1)
     if low / y.scale + y.zero_point >= 0.5 - half or high / y.scale + y.zero_point < half - 1.5:
         what = f"no {y.type} {op.name} with a fused {activation}: CMSIS-NN's leaves it out, without an error"
-        yield Lack(what, "Quantize the result to the activation's own range")
+        yield Obstacle(what, "Quantize the result to the activation's own range")
 
 
 LIMITS = {"RELU": (0, float("inf")), "RELU6": (0, 6), "RELU_N1_TO_1": (-1, 1)}
 
 
-def constant_gates(op: Op) -> Iterator[Lack]:
+def constant_gates(op: Op) -> Iterator[Obstacle]:
     if not _are_constant(op, *LSTM_WEIGHTS):
-        yield Lack(f"no {op.name} whose weights are computed", "Freeze the weights before converting")
+        yield Obstacle(f"no {op.name} whose weights are computed", "Freeze the weights before converting")
 
 
 # What runs, but not as one would think
 
 
-def forgets_its_state(op: Op) -> Iterator[Caveat]:
+def forgets_its_state(op: Op) -> Iterator[Obstacle]:
     if op.input(0).type != "float32":
-        yield Caveat(
+        yield Obstacle(
             f"CMSIS-NN starts {node_name(op)} from a state of zeros at every invoke, where the reference kernel "
             "carries its state on. If the model is fed a stream, give it the whole sequence at once.",
-            op.index,
+            weight=Weight.NOTE,
         )
 
 
-def asserts(op: Op) -> Iterator[Caveat]:
+def asserts(op: Op) -> Iterator[Obstacle]:
     """One assertion is on the rank. The other means to check a rank too, but compares the scratch buffer's number."""
     is_early = any(tensor.name == "scales" for tensor in op.temporaries) and len(op.host.scratch) < 4
     if is_early or not 2 <= op.output.rank <= 4:
-        yield Caveat(
+        yield Obstacle(
             f"An assertion in Micro's CMSIS-NN kernel halts at {node_name(op)}, whose result has the shape "
             f"{list(op.output.shape)}. Build with NDEBUG, as BUILD_TYPE=release does.",
-            op.index,
+            weight=Weight.NOTE,
         )
 
 
@@ -299,15 +298,19 @@ def _target(name: str, how: str, boards: str, build: Build) -> Target:
         {
             "CONV_2D DEPTHWISE_CONV_2D": {"kernel_data": 60, "looks": at(0, 1, OUT, 0, 1, 2, OUT)},
             "CONV_2D": {"needs": build.conv_2d},
-            "DEPTHWISE_CONV_2D": {"needs": build.depthwise_conv_2d, "caveats": (build.unsteady_scratch,)},
+            "DEPTHWISE_CONV_2D": {"needs": build.depthwise_conv_2d, "obstacles": (build.unsteady_scratch,)},
             "TRANSPOSE_CONV": {"kernel_data": 76, "needs": build.transpose_conv},
-            "FULLY_CONNECTED": {"kernel_data": 72, "needs": build.fully_connected, "caveats": (asserts,)},
+            "FULLY_CONNECTED": {"kernel_data": 72, "needs": build.fully_connected, "obstacles": (asserts,)},
             "BATCH_MATMUL": {"kernel_data": 36, "needs": build.batch_matmul},
             "AVERAGE_POOL_2D": {"kernel_data": 36, "needs": build.average_pool_2d, "looks": at(0, OUT, 0, OUT)},
             "MAX_POOL_2D": {"kernel_data": 36},
             "SOFTMAX": {"kernel_data": 64},
             "SVDF": {"kernel_data": 44 if build.for_size else 40, "needs": build.svdf},
-            "UNIDIRECTIONAL_SEQUENCE_LSTM": {"kernel_data": 912, "needs": build.lstm, "caveats": (forgets_its_state,)},
+            "UNIDIRECTIONAL_SEQUENCE_LSTM": {
+                "kernel_data": 912,
+                "needs": build.lstm,
+                "obstacles": (forgets_its_state,),
+            },
         },
     )
     rows = stricter(

@@ -8,6 +8,7 @@ of padding, so its convolutions work on aligned and padded copies, often of the 
 from collections.abc import Iterator
 from dataclasses import replace
 
+from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.micro.allocator import ALIGNMENT, node_name
 from arenalab.micro.operators import needs
 from arenalab.micro.operators.needs import Needs, Scratch
@@ -17,9 +18,7 @@ from arenalab.micro.targets.geometry import Axis, Convolution
 from arenalab.micro.targets.records import Records
 from arenalab.packing.problem import round_up
 from arenalab.runtime import cures
-from arenalab.runtime.acceptance import Lack
 from arenalab.runtime.op import Op
-from arenalab.trace.micro_events import Missized
 
 VECTOR = 16  # the bytes in one of the S3's registers
 MARGIN = 64  # to align the buffer, and for loads that run past its ends
@@ -148,44 +147,45 @@ def _row_asked_for(op: Op) -> int:
 # What they do not run
 
 
-def has_a_bias(op: Op) -> Iterator[Lack]:
+def has_a_bias(op: Op) -> Iterator[Obstacle]:
     if _reaches_esp_nn(op) and not op.optional(2):
-        yield Lack(f"no int8 {op.name} without a bias: Espressif's kernel reads a null pointer", cures.ZERO_BIAS)
+        yield Obstacle(f"no int8 {op.name} without a bias: Espressif's kernel reads a null pointer", cures.ZERO_BIAS)
 
 
-def one_group(op: Op) -> Iterator[Lack]:
+def one_group(op: Op) -> Iterator[Obstacle]:
     conv = _reaches_esp_nn(op) and geometry.is_whole(op) and geometry.convolution(op)
     if conv and conv.is_grouped and not conv.is_dilated:
         what = f"no int8 {op.name} with groups: Espressif's kernel halts, or with NDEBUG reads the wrong channels"
-        yield Lack(what, "Split the channels, convolve each group, and concatenate")
+        yield Obstacle(what, "Split the channels, convolve each group, and concatenate")
 
 
-def short_axes(op: Op) -> Iterator[Lack]:
+def short_axes(op: Op) -> Iterator[Obstacle]:
     if _reaches_esp_nn(op):
         sizes = op.input(1).shape if op.name == "FULLY_CONNECTED" else op.input(0).shape[1:] + op.output.shape[1:]
         if max(sizes, default=0) > LONGEST:
-            yield Lack(f"no int8 {op.name} with an axis longer than {LONGEST:,}", "Split the layer along that axis")
+            yield Obstacle(f"no int8 {op.name} with an axis longer than {LONGEST:,}", "Split the layer along that axis")
 
 
-def one_scale_for_int16(op: Op) -> Iterator[Lack]:
+def one_scale_for_int16(op: Op) -> Iterator[Obstacle]:
     weights = op.optional(1)
     if op.input(0).type == "int16" and weights and weights.quantization and len(weights.quantization.scales) > 1:
         what = f"no int16 {op.name} with a scale for each channel: Espressif's kernel ignores them, without an error"
-        yield Lack(what, cures.PER_TENSOR)
+        yield Obstacle(what, cures.PER_TENSOR)
 
 
-def overruns(op: Op) -> Iterator[Missized]:
+def overruns(op: Op) -> Iterator[Obstacle]:
     x = op.input(0)
     if not x.type == op.output.type == "int8" or not x.rank:
         return
     asked, written = 4 * _row_asked_for(op), 4 * x.shape[-1]
     if x.rank == 1 or written > round_up(asked, ALIGNMENT):
         asks = "a size that it reads from beyond the shape" if x.rank == 1 else f"{asked:,} B"
-        yield Missized(
+        yield Obstacle(
             f"ESP-NN writes {written:,} B of scratch at {node_name(op)}, but asks for {asks}, so it may overwrite "
-            "whatever lies above. Reshape the input to two dimensions before the softmax.",
-            op.index,
-            uncounted=True,
+            "whatever lies above.",
+            "Reshape the input to two dimensions before the softmax.",
+            Weight.WRONG,
+            overruns=True,
         )
 
 
@@ -199,7 +199,7 @@ _ROWS = stricter(
         reference.ESP32.operators,
         {
             "CONV_2D DEPTHWISE_CONV_2D": {"kernel_data": 60},
-            "SOFTMAX": {"kernel_data": 64, "needs": softmax, "caveats": (overruns,)},
+            "SOFTMAX": {"kernel_data": 64, "needs": softmax, "obstacles": (overruns,)},
         },
     ),
     {

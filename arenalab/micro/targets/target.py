@@ -7,13 +7,13 @@ from typing import Any
 
 from arenalab.common.arguments import Bytes, byte_count, checked
 from arenalab.common.errors import UsageError
+from arenalab.common.obstacle import Obstacle
 from arenalab.common.wording import listing, printable
 from arenalab.micro.allocator import Request, node_name
 from arenalab.micro.operators.needs import Needs, Scratch
 from arenalab.micro.operators.row import Row
 from arenalab.micro.targets.records import Records
 from arenalab.runtime import cures
-from arenalab.runtime.acceptance import Lack
 from arenalab.runtime.op import Op
 
 Formula = Callable[[Op], int]  # the bytes that a node asks for
@@ -96,6 +96,6 @@ def _with_scratch(row: Row, formula: Formula, name: str) -> Callable[[Op, Record
 def _refusing(reason: Callable[[Op], str | None]) -> Callable[[Op], Any]:
     def rule(op: Op) -> Any:
         if text := reason(op):
-            yield Lack(f"no such {op.name}. {str(text).rstrip('.')}", cures.REWRITE)
+            yield Obstacle(f"no such {op.name}. {str(text).rstrip('.')}", cures.REWRITE)
 
     return rule

@@ -27,13 +27,13 @@ class Known:
     variables: dict[TensorId, tuple[str, Shape] | None] = field(default_factory=dict)  # by handle, once it is used
 
 
-class Refused(Exception):
+class Declined(Exception):
     """Its arguments are the reason and the cure."""
 
 
 def require(condition: object, reason: str, cure: str = "") -> None:
     if not condition:
-        raise Refused(reason, cure)
+        raise Declined(reason, cure)
 
 
 def named(tensor: Tensor) -> str:
@@ -52,7 +52,7 @@ def check_type(tensor: Tensor, types: tuple[str, ...]) -> None:
             cure = "Quantize the activations to int8, not int16."
         elif tensor.type in (*QUANTIZED, "int16") and "float32" in types:
             cure = "Leave this operator in float32 when you quantize."
-        raise Refused(f"{named(tensor)} is {tensor.type}, and here XNNPACK takes only {listing(types, 7)}", cure)
+        raise Declined(f"{named(tensor)} is {tensor.type}, and here XNNPACK takes only {listing(types, 7)}", cure)
 
 
 def check_data(tensors: list[Tensor], types: tuple[str, ...] = ANY) -> None:
@@ -96,7 +96,7 @@ def check_scales(tensor: Tensor, axis: int | None) -> None:
     """One for the whole tensor, or else one for each slice along `axis`."""
     quantization = tensor.quantization
     if quantization is None:
-        raise Refused(f"{named(tensor)} is {tensor.type} with no scale", "")
+        raise Declined(f"{named(tensor)} is {tensor.type} with no scale", "")
     if axis is None:
         require(len(quantization.scales) == 1 and quantization.axis == 0, f"{named(tensor)} has a scale per channel")
     elif len(quantization.scales) > 1:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from arenalab.common.obstacle import Obstacle
 from arenalab.graph.model import Kind
 from arenalab.lite.delegates.delegate_kernel import Answer, Partition
 from arenalab.lite.delegates.xnnpack import attention, failures, heap
@@ -50,7 +51,7 @@ class Xnnpack:
     def kernel_for(self, op: Op) -> Kernel | None:
         return attention.KERNEL if attention.is_attention(op) else op.kernel
 
-    def failure(self, op: Op) -> str:
+    def failure(self, op: Op) -> Obstacle | None:
         return failures.failure(op)
 
     def plan_memory(self, partition: Partition) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from arenalab.common.obstacle import Obstacle
 from arenalab.lite.delegates.xnnpack.checks import FLOAT, MOST_DIMENSIONS, QUANTIZED
 from arenalab.runtime.acceptance import BIAS, data_of
 from arenalab.runtime.op import Op
@@ -12,9 +13,9 @@ CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 CURE = "Change that, or turn XNNPACK off with OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES"
 
 
-def failure(op: Op) -> str:
-    cause = next(_causes(op), "")
-    return cause and f"the real XNNPACK takes the file's node {op.index} ({op.name}) and then fails: {cause}. {CURE}"
+def failure(op: Op) -> Obstacle | None:
+    takes = f"the real XNNPACK takes the file's node {op.index} ({op.name})"
+    return next((Obstacle(f"{takes} and then fails: {cause}", CURE) for cause in _causes(op)), None)
 
 
 def _causes(op: Op) -> Iterator[str]:

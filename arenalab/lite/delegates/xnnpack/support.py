@@ -13,8 +13,8 @@ from arenalab.lite.delegates.xnnpack.checks import (
     MOST_DIMENSIONS,
     NOT_HALF,
     QUANTIZED,
+    Declined,
     Known,
-    Refused,
     check_activation,
     check_bias,
     check_blocks,
@@ -58,9 +58,9 @@ def visit_node(op: Op, known: Known) -> Answer:
     try:
         visit = VISITS.get(attention.NAME if attention.is_attention(op) else op.name, visit_unknown)
         visit(op, known)
-    except Refused as refused:
-        visits = [(f.f_code, line) for f, line in walk_tb(refused.__traceback__) if f.f_code.co_filename == __file__]
-        return Answer(False, refused.args[0], refused.args[1], Line(__file__, visits[-1][1]))
+    except Declined as declined:
+        visits = [(f.f_code, line) for f, line in walk_tb(declined.__traceback__) if f.f_code.co_filename == __file__]
+        return Answer(False, declined.args[0], declined.args[1], Line(__file__, visits[-1][1]))
     except (KernelError, UnsupportedError, LookupError, ValueError, ZeroDivisionError):  # Prepare will say more
         return Answer(False, "its operands or options are not those of its operator")
     return Answer(True)
@@ -76,7 +76,7 @@ def visits(*ops: str) -> Callable[[Visit], Visit]:
 
 def visit_unknown(op: Op, known: Known) -> None:
     require(not op.node.callees, "control flow stays with LiteRT, though the subgraphs' own nodes are offered too")
-    raise Refused(f"XNNPACK has no {printable(op.name)}", f"Use {INSTEAD[op.name]}." if op.name in INSTEAD else "")
+    raise Declined(f"XNNPACK has no {printable(op.name)}", f"Use {INSTEAD[op.name]}." if op.name in INSTEAD else "")
 
 
 # Element by element
@@ -342,7 +342,7 @@ def visit_blocks(op: Op, known: Known) -> None:
 @visits("VAR_HANDLE")
 def visit_var_handle(op: Op, known: Known) -> None:
     known.variables[op.output.id] = None
-    raise Refused("no node that XNNPACK takes uses the variable", "")
+    raise Declined("no node that XNNPACK takes uses the variable", "")
 
 
 @visits("READ_VARIABLE", "ASSIGN_VARIABLE")
