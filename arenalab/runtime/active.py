@@ -1,12 +1,12 @@
-"""The allocations that a new one must avoid.
+"""The allocations that a new one may have to avoid.
 
-The real planners walk one list of them all for every tensor. This gives the same answers with less walking, and
-nothing in it decides anything.
+The real planners walk one list of them all for every tensor. This is only a filter, which spares most of that walk.
+Which lives meet is for the planner to say.
 """
 
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -27,6 +27,12 @@ class Allocation(NamedTuple):
     @property
     def size(self) -> int:
         return self.end - self.offset
+
+
+def named(in_the_way: Sequence[Allocation]) -> tuple[tuple[TensorId, ...], int]:
+    """For an event, from allocations by rising offset: the highest by name, and how many more lie below them."""
+    highest = tuple([allocation.tensor for allocation in in_the_way[-MOST_NAMED:]])
+    return highest, len(in_the_way) - len(highest)
 
 
 class InTheWay(list[Allocation]):
@@ -65,6 +71,10 @@ class ActiveList:
         else:
             for node in range(first, last + 1):
                 self._at_node[node].append(allocation)
+
+    def near(self, first: int, last: int) -> list[Allocation]:
+        """In no order, each once: all that are alive at any node from `first` to `last`, and some that are not."""
+        return self._long_lived + self._short_lived(first, last)
 
     def alive_during(self, first: int, last: int) -> InTheWay:
         """Those alive at any node from `first` to `last`, both included. A pile comes as one block."""
