@@ -32,6 +32,7 @@ class LiteOptions(WhatIfs, total=False):
 
 class MicroOptions(WhatIfs, total=False):
     target: Any
+    sdk: str | None
     pointer_bits: Literal[64, 32]
     scratch: Mapping[int, Size]
     variable_arena: Size | None  # or "auto"
@@ -56,6 +57,7 @@ class FirmwareOptions(TypedDict, total=False):
     """The others are what-ifs, which the real Micro would not follow."""
 
     target: Any
+    sdk: str | None
     budget: Size | None
     flash_budget: Size | None
     accept_lower_bound: bool

@@ -33,9 +33,9 @@ Lifetimes = Callable[[SubgraphSpec], Mapping[int, tuple[int, int | None]]]
 Partitioner = Callable[[SubgraphSpec, set[int]], Any]
 
 # With the values that ask for nothing.
-MICRO_ONLY = {"target": None, "arena_size": None, "pointer_bits": 64, "scratch": None}
+MICRO_ONLY = {"target": None, "sdk": None, "arena_size": None, "pointer_bits": 64, "scratch": None}
 MICRO_ONLY |= {"resource_variables": None, "variable_arena": None}
-
+SDK_NAMES = ("upstream", "arduino", "zephyr", "pico", "esp-idf", "esphome")
 
 Runtime = Annotated[str, one_of(*PLATFORMS)]
 TargetLike = Annotated[Any, instance(Hashable, "a name such as 'cortex-m4', or a Target")]
@@ -71,6 +71,7 @@ class Settings:
 
     # Micro only
     target: TargetLike = None  # the build on a board: a name, or a Target. With none, the Python package
+    sdk: Annotated[str, one_of(*SDK_NAMES)] | None = None  # whose copy of Micro it is, if not the board's usual one
     arena_size: Room | None = None
     pointer_bits: Annotated[int, one_of(64, 32)] = 64  # with no target, 32 stands for "cortex-m-reference"
     scratch: Mapping[int, Bytes] = field(default_factory=dict)  # a vendor kernel's scratch bytes, by node
@@ -89,14 +90,14 @@ class Settings:
     def but(self, **changes: Any) -> "Settings":
         """These settings with some changed.
 
-        A target implies Micro. A budget must hold for what LiteRT does unless told otherwise, so it implies XNNPACK,
-        which the reference kernels are without. `delegate="none"` declines that, and is kept as None.
+        A target or an SDK implies Micro. A budget must hold for what LiteRT does unless told otherwise, so it
+        implies XNNPACK, which the reference kernels are without. `delegate="none"` declines that, and is kept as None.
         """
         known = [entry.name for entry in fields(self)]
         for name in changes.keys() - known:
             near = get_close_matches(name, known, n=1) or known
             raise UsageError(f"There is no option {name!r}. Try {listing(near, most=len(known))}.")
-        if changes.get("target") is not None and changes.get("runtime") is None:
+        if (changes.get("target") is not None or changes.get("sdk")) and changes.get("runtime") is None:
             changes["runtime"] = "micro"
         if declines := isinstance(changes.get("delegate"), str) and changes["delegate"] == "none":
             changes["delegate"] = None

@@ -125,7 +125,7 @@ class MicroRuntime(MicroContext):
             subgraph.init(op)
 
     def prepare_subgraphs(self) -> None:
-        for obstacle in model_obstacles.about(self.model):
+        for obstacle in model_obstacles.about(self.model, self.target):
             self.warn(obstacle)
         for subgraph, op in self.nodes:
             subgraph.prepare(op)

@@ -65,17 +65,50 @@ def network():
         ("cortex-m85", "cortex-m55"),
         ("ESP32S3", "esp32-s3"),
         ("esp32-c3", "esp32"),
+        ("ESP32-S3-WROOM-1-N16R8", "esp32-s3"),
+        ("stm32f4-reference", "cortex-m-reference"),
+        ("esp32-p4-reference", "esp32-reference"),
+        ("Python", "python"),
     ],
 )
 def test_names_that_people_know(name, meant):
     assert arenalab.target(name).name == meant
 
 
-@pytest.mark.parametrize("name", ["esp32-p4", "esp8266", "cortex-m", "", 4])
+@pytest.mark.parametrize("name", ["esp32-s3x", "stm32f4-discovery-kit", "cortex-m4-size", "esp8266", "cortex-m", "", 4])
 def test_an_unknown_target_lists_the_choices(network, name):
     with pytest.raises(UsageError, match="There is no target") as error:
         arenalab.plan(network, target=name)
     assert all(choice in str(error.value) for choice in TARGETS)
+
+
+@pytest.mark.parametrize("name", ["esp32-p4", "ESP32-S31"])
+def test_a_chip_that_is_not_modelled_gets_no_answer(network, name):
+    verdict = arenalab.verdict(network, "1M", target=name, accept_lower_bound=True)
+    assert verdict.outcome == "cannot tell"
+    assert f"{name.lower()}-reference" in verdict.cure
+
+
+def test_a_board_implies_its_usual_sdk(network):
+    usual = {"nano33ble": "arduino", "pico2": "pico", "nrf5340": "zephyr", "esp32-s3": "esp-idf", "m7": "upstream"}
+    assert {name: arenalab.target(name).sdk.name for name in usual} == usual
+    bare = arenalab.plan(network, target="cortex-m4").needed_bytes
+    assert arenalab.plan(network, target="nano33ble", sdk="upstream").needed_bytes == bare
+    assert arenalab.plan(network, target="nano33ble").needed_bytes > bare
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"sdk": "arduino"}, "Give a target too"),
+        ({"sdk": "arduino", "target": "esp32"}, "are esp-idf and esphome"),
+        ({"sdk": "mbed", "target": "m4"}, "zephyr"),
+        ({"sdk": "pico", "target": TARGETS["cortex-m4"]}, "Start from"),
+    ],
+)
+def test_an_sdk_that_the_target_cannot_have(network, options, words):
+    with pytest.raises(UsageError, match=words):
+        arenalab.plan(network, **options)
 
 
 def test_a_target_implies_micro_and_32_bits_imply_a_target(network):
@@ -234,7 +267,7 @@ def test_an_assertion_that_halts_is_said():
 
 
 def test_a_figure_names_its_versions_and_its_evidence(network):
-    arm, esp = (repr(arenalab.verdict(network, target=name)) for name in ("rp2040", "esp32-s3"))
+    arm, esp = (repr(arenalab.verdict(network, target=name)) for name in ("m0", "esp32-s3"))
     assert all(words in arm for words in ("cortex-m0", "90b983c", "CMSIS-NN 4ab83cc", "under emulation"))
     assert all(words in esp for words in ("1.4.0", "ESP-NN 1.2.3", "under emulation on a stand-in"))
 

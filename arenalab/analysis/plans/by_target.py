@@ -53,7 +53,7 @@ def by_target(model: Model, settings: Settings) -> dict[str, OnTarget]:
     """A rehearsal gives the size, so nothing is recorded and no kernel is prepared."""
     found = {}
     for name, target in TARGETS.items():
-        rehearsal = rehearse(model, settings.but(target=target, arena_size=None))
+        rehearsal = rehearse(model, settings.but(target=target, sdk=None, arena_size=None))
         obstacles = list(rehearsal.obstacles)
         if not rehearsal.is_complete or rehearsal.smallest >= target.address_space:
             obstacles.append(Obstacle(f"It cannot be allocated on {name}."))

@@ -139,7 +139,7 @@ class MicroPlan(Plan):
 
     @property
     def title(self) -> str:
-        return super().title if self.target is PYTHON else printable(self.target.name)
+        return super().title if self.target is PYTHON else self.target.title
 
     def notes(self) -> list[str]:
         budget = self.trace.settings.budget
@@ -207,7 +207,7 @@ class MicroPlan(Plan):
 
     def _build(self) -> list[str]:
         target = self.target
-        text = printable(f"That is on {target.name}, with {target.kernels} kernels: {target.provenance}.")
+        text = printable(f"That is on {target.title}, with {target.kernels} kernels: {target.provenance}.")
         return [] if target is PYTHON else [text]
 
     def _assumptions(self) -> list[str]:

@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
 
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import listing, quoted, shape, size
 from arenalab.graph.model import Model, Node, SubgraphSpec, TensorSpec
 from arenalab.micro.operators.resource_variables import key_of
+from arenalab.micro.targets.target import Target
 from arenalab.runtime import cures
 
 NO_SUCH_TYPES = ("string", "variant", "int2", "uint4", "float8_e4m3fn", "float8_e5m2")
 
 
-def about(model: Model) -> Iterator[Obstacle]:
-    return chain(_types(model), _weights(model), _boundaries(model), _variables(model))
+def about(model: Model, target: Target) -> Iterator[Obstacle]:
+    for rule in (_types, _weights, _boundaries, _variables, *target.rules):
+        yield from rule(model)
 
 
 def _types(model: Model) -> Iterator[Obstacle]:

@@ -1,41 +1,41 @@
-"""The targets by name: their own, and those of the cores, chips and boards that people know."""
+"""The targets by name: their own, or that of a core, chip or board; and each as an SDK ships it."""
 
 import re
+from dataclasses import replace
 from difflib import get_close_matches
+from functools import cache
 
 from arenalab.common.arguments import shown
 from arenalab.common.errors import UsageError
+from arenalab.common.obstacle import Obstacle, Weight
+from arenalab.common.wording import listing
 from arenalab.micro.targets import cmsis_nn, esp_nn, reference
-from arenalab.micro.targets.target import Target
+from arenalab.micro.targets.boards import BOARDS, Board
+from arenalab.micro.targets.sdks.arduino import ARDUINO
+from arenalab.micro.targets.sdks.esphome import ESPHOME
+from arenalab.micro.targets.sdks.pico import PICO
+from arenalab.micro.targets.sdks.zephyr import ZEPHYR
+from arenalab.micro.targets.target import ESP_IDF, UPSTREAM, Sdk, Target
 from arenalab.settings import Settings
 
-# Each with a pattern for its other names, in lower case and without punctuation. They follow from the vendors' build
-# rules: a core gets the widest kernels that its instructions allow. The M33 is taken to have the optional DSP.
-_CORE = "(arm)?(cortex)?"
-_OTHER_NAMES = {
-    reference.CORTEX_M: "cortexmreference",
-    cmsis_nn.CORTEX_M0: rf"{_CORE}m(0(plus)?|1|3|23)|rp2040|(raspberrypi|rpi)?picow?|samd21\w*|nrf51\w*"
-    r"|stm32(f[012]|g0|c0|l[01]|u0)\w*",
-    cmsis_nn.CORTEX_M4: rf"{_CORE}m(4f?|7f?|33f?)|(arduino)?nano33ble\w*|nrf5(28(32|33|40)|340)|samd51\w*|rp2350"
-    r"|(raspberrypi|rpi)?pico2w?|stm32(f[347]|g4|h[57]|l[45]|u5)\w*|teensy4[01]?|portentah7|apollo[34]",
-    cmsis_nn.CORTEX_M55: rf"{_CORE}m(55|85)|stm32n6\w*|corstone3[01]0",
-    cmsis_nn.CORTEX_M55_SIZE: rf"{_CORE}m(55|85)size",
-    reference.ESP32: r"esp32(s[23]|c[36])?reference",
-    esp_nn.ESP32: "esp32(s2|c[36]|cam)?",
-    esp_nn.ESP32_S3: r"(xiao)?esp32s3\w*",
-}
-TARGETS = {target.name: target for target in _OTHER_NAMES}
+_ARM = (reference.CORTEX_M, cmsis_nn.CORTEX_M0, cmsis_nn.CORTEX_M4, cmsis_nn.CORTEX_M55, cmsis_nn.CORTEX_M55_SIZE)
+TARGETS = {target.name: target for target in (*_ARM, reference.ESP32, esp_nn.ESP32, esp_nn.ESP32_S3)}
+SDKS = {sdk.name: sdk for sdk in (UPSTREAM, ARDUINO, ZEPHYR, PICO, ESP_IDF, ESPHOME)}
 CHOICES = f"one of {', '.join(TARGETS)}, or a core, chip or board, such as cortex-m7, stm32f4, rp2040 or nano33ble"
 
 
-def target(name: str | Target) -> Target:
-    """A build of Micro, by its own name or that of a core, chip or board, in any case."""
+def target(name: str | Target, sdk: str | None = None) -> Target:
+    """A build of Micro, by its own name or that of a core, chip or board, in any case. A board implies its SDK."""
+    if sdk is not None and sdk not in list(SDKS):
+        raise UsageError(f"There is no SDK {shown(sdk)}. Give one of {', '.join(SDKS)}.")
     if isinstance(name, Target):
+        if sdk not in (None, name.sdk.name):
+            how = f'arenalab.target(NAME, sdk="{sdk}")'
+            raise UsageError(f"The target {name.title} is not built with {SDKS[sdk].title}. Start from {how}.")
         return name
     plain = re.sub(r"[\s_.-]", "", name.lower().replace("+", "plus")) if isinstance(name, str) else ""
-    for found, pattern in _OTHER_NAMES.items():
-        if re.fullmatch(pattern, plain):
-            return found
+    if found := _named(plain, sdk):
+        return found
     near = get_close_matches(plain, TARGETS, n=1, cutoff=0.75)
     guess = f" The nearest name is {near[0]}." if near else ""
     raise UsageError(f"There is no target {shown(name)}.{guess} Give {CHOICES}.")
@@ -44,5 +44,59 @@ def target(name: str | Target) -> Target:
 def target_of(settings: Settings) -> Target:
     """With none chosen, the Python package."""
     if settings.target is not None:
-        return target(settings.target)
-    return reference.CORTEX_M if settings.pointer_bits == 32 else reference.PYTHON
+        return target(settings.target, settings.sdk)
+    if settings.pointer_bits == 32:
+        return target(reference.CORTEX_M.name, settings.sdk)
+    if settings.sdk not in (None, UPSTREAM.name):
+        example = SDKS[settings.sdk].builds[0]
+        raise UsageError(f'An SDK is built for a board. Give a target too, such as target="{example}" (--target).')
+    return reference.PYTHON
+
+
+def other_sdks(target: Target) -> list[Target]:
+    """The same build as each of the other SDKs ships it."""
+    others = (sdk for sdk in SDKS.values() if target.name in sdk.builds and sdk is not target.sdk)
+    return [_shipped_by(sdk, TARGETS[target.name]) for sdk in others]
+
+
+@cache
+def _named(plain: str, sdk_name: str | None) -> Target | None:
+    """A name may end in "reference", for Micro's own kernels, and an M55's in "size"."""
+    if plain == reference.PYTHON.name:
+        return _shipped_by(SDKS[sdk_name or UPSTREAM.name], reference.PYTHON)
+    stem, ending = re.fullmatch("(.*?)(reference|size|)", plain).groups()  # type: ignore[union-attr]
+    board = next((board for board in BOARDS if re.fullmatch(board.names, stem)), None)
+    if plain == "cortexmreference":
+        board = Board(stem, reference.CORTEX_M.name)
+    if board is None or (ending == "size" and board.build != cmsis_nn.CORTEX_M55.name):
+        return None
+    if ending == "reference":
+        build = reference.ESP32 if board.sdk == ESP_IDF.name else reference.CORTEX_M
+    elif board.build is None:
+        return _unmodelled(f"esp32-{stem.removeprefix('esp32')}")
+    else:
+        build = cmsis_nn.CORTEX_M55_SIZE if ending else TARGETS[board.build]
+    usual = SDKS[board.sdk] if build.name in SDKS[board.sdk].builds else build.sdk
+    shipped = _shipped_by(SDKS[sdk_name] if sdk_name else usual, build)
+    return replace(shipped, chip=board.chip) if board.chip else shipped
+
+
+@cache
+def _shipped_by(sdk: Sdk, build: Target) -> Target:
+    if build.name not in sdk.builds:
+        others = listing([other.name for other in SDKS.values() if build.name in other.builds], most=len(SDKS))
+        raise UsageError(
+            f"There is no build of {sdk.title} as {build.name}. Its targets are "
+            f"{listing(sdk.builds, most=len(sdk.builds))}, and the SDKs of {build.name} are {others}."
+        )
+    return build if sdk is build.sdk else replace(sdk.adapt(build), sdk=sdk)
+
+
+def _unmodelled(name: str) -> Target:
+    unknown = Obstacle(
+        f"What ESP-NN's kernels ask for and get wrong on the {name.upper()} is not modelled, so the figure is that of "
+        "the reference kernels.",
+        f'Build without ESP-NN and give target="{name}-reference", or read arena_used_bytes() on the device.',
+        Weight.UNSURE,
+    )
+    return replace(reference.ESP32, name=name, evidence="", rules=(lambda model: [unknown],))

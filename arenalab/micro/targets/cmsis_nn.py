@@ -328,7 +328,10 @@ def _target(name: str, how: str, boards: str, build: Build) -> Target:
         },
     )
     versions = f"{MICRO_VERSION} with CMSIS-NN 4ab83cc"
-    return replace(CORTEX_M, name=name, operators=rows, kernels=f"CMSIS-NN's {how}", versions=versions, boards=boards)
+    kernels = f"CMSIS-NN's {how}"
+    return replace(
+        CORTEX_M, name=name, operators=rows, library="cmsis-nn", kernels=kernels, versions=versions, boards=boards
+    )
 
 
 CORTEX_M0 = _target("cortex-m0", "plain C", "M0, M0+, M3; RP2040", Build())

@@ -213,6 +213,7 @@ ESP32 = replace(
     reference.ESP32,
     name="esp32",
     operators=_ROWS,
+    library="esp-nn",
     kernels="ESP-NN's generic",
     versions=f"{reference.ESP_MICRO_VERSION} with ESP-NN 1.2.3 (d45b843)",
     boards="ESP32, ESP32-S2, ESP32-C3",

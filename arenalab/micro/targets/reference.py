@@ -9,7 +9,7 @@ from arenalab.micro.operators.needs import Needs
 from arenalab.micro.operators.row import changed
 from arenalab.micro.operators.table import OPERATORS
 from arenalab.micro.targets.records import RECORDS, Records
-from arenalab.micro.targets.target import Target
+from arenalab.micro.targets.target import ESP_IDF, Target
 from arenalab.runtime.op import Op
 
 MICRO_VERSION = "tflite-micro 90b983c"
@@ -60,6 +60,7 @@ ESP32 = Target(
     versions=ESP_MICRO_VERSION,
     evidence=STAND_IN,
     boards="any ESP32, without ESP-NN",
+    sdk=ESP_IDF,
 )
 
 # Arm's ABI gives an enum one byte, which shrinks whatever holds a type, a padding or an activation.

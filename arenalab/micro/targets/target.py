@@ -1,14 +1,15 @@
 """One build of Micro, as a value: the sizes of its records, and a row for each of its operators."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from arenalab.common.arguments import Bytes, byte_count, checked
 from arenalab.common.errors import UsageError
 from arenalab.common.obstacle import Obstacle
 from arenalab.common.wording import listing, printable
+from arenalab.graph.model import Model
 from arenalab.micro.allocator import Request, node_name
 from arenalab.micro.operators.needs import Needs, Scratch
 from arenalab.micro.operators.row import Row
@@ -17,6 +18,35 @@ from arenalab.runtime import cures
 from arenalab.runtime.op import Op
 
 Formula = Callable[[Op], int]  # the bytes that a node asks for
+ModelRule = Callable[[Model], Iterable[Obstacle]]
+
+
+class Chip(NamedTuple):
+    """What is known of a chip that was named, or of that on a named board."""
+
+    name: str
+    ram_bytes: int  # all that is on the chip
+    block_bytes: int  # the most of it that one array can take
+    takes_psram: bool = False  # whether boards commonly add external RAM
+
+
+@dataclass(frozen=True)
+class Sdk:
+    """One copy of Micro, and what source that is compiled against it must know."""
+
+    name: str  # as the option `sdk` has it
+    title: str
+    builds: tuple[str, ...]  # the names of the targets that it can be built as
+    adapt: Callable[["Target"], "Target"] = lambda target: target  # says how it differs from each of those
+    has_static_memory: bool = True  # is built with TF_LITE_STATIC_MEMORY, which makes the records smaller
+    cpp_standard: int = 17
+    registration: str = "TFLMRegistration"  # the type that a Register_...() function returns
+    reads_plan_by_subgraph: bool = True  # as against reading a stored plan from its start in every subgraph
+
+
+_CORTEX_M = ("cortex-m-reference", "cortex-m0", "cortex-m4", "cortex-m55", "cortex-m55-size")
+UPSTREAM = Sdk("upstream", "upstream's Micro", ("python", *_CORTEX_M, "esp32-reference"))
+ESP_IDF = Sdk("esp-idf", "ESP-IDF's component", ("esp32-reference", "esp32", "esp32-s3"))
 
 
 @checked
@@ -29,9 +59,18 @@ class Target:
     versions: str = ""  # of the sources that the figures hold for
     evidence: str = ""  # how the figures were confirmed; empty if they were not
     boards: str = ""
+    library: str = ""  # "cmsis-nn" or "esp-nn", if its kernels are a vendor's
+    sdk: Sdk = UPSTREAM
+    chip: Chip | None = None
+    rules: tuple[ModelRule, ...] = ()  # what it refuses or gets wrong in a model as a whole
 
     def __repr__(self) -> str:
-        return f"<Target {printable(self.name)}: {printable(self.kernels)} kernels>"
+        return f"<Target {self.title}: {printable(self.kernels)} kernels>"
+
+    @property
+    def title(self) -> str:
+        """Its name, and its SDK where that is not the one that goes without saying."""
+        return printable(self.name) + ("" if self.sdk in (UPSTREAM, ESP_IDF) else f" with {self.sdk.title}")
 
     @property
     def pointer_bits(self) -> int:
