@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -112,3 +113,41 @@ def test_planning_loads_no_heavy_library(tour):
     loaded = subprocess.run([sys.executable, "-c", code, "plan", tour], capture_output=True, check=True).stdout.split()
     assert b"numpy" in loaded
     assert not {b"plotly", b"ipywidgets", b"ortools", b"numba", b"tqdm", b"pooch", b"ai_edge_litert"} & set(loaded)
+
+
+@pytest.mark.parametrize("command", [["plan"], ["costs"], ["check"], ["export", "-o", "plan.json"]])
+def test_a_model_that_does_not_run_is_a_finding_without_a_budget(run, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    g = arenalab.Graph()
+    g.output(g.gelu(g.input("x", (1, 8))))
+    (tmp_path / "gelu.tflite").write_bytes(g.to_bytes())
+    assert run(*command, "gelu.tflite", "--runtime", "micro")[0] == 1
+    assert run(*command, "gelu.tflite")[0] == 0
+
+
+def in_a_process(*words, **streams):
+    return subprocess.run([sys.executable, "-m", "arenalab", *words], stderr=subprocess.PIPE, text=True, **streams)
+
+
+@pytest.mark.parametrize(("budget", "status"), [("1k", 1), ("1G", 0)])
+def test_a_closed_pipe_leaves_the_status_as_it_is(budget, status):
+    read, write = os.pipe()
+    os.close(read)
+    done = in_a_process("plan", "example:tour", "--budget", budget, stdout=write)
+    os.close(write)
+    assert (done.returncode, done.stderr) == (status, "")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no device that is always full")
+@pytest.mark.parametrize("words", [["plan", "example:tour"], ["--help"]])
+def test_a_full_output_gets_one_line(words):
+    with open("/dev/full", "w") as full:
+        done = in_a_process(*words, stdout=full)
+    assert done.returncode == 2
+    assert done.stderr.count("\n") == 1 and "No space left" in done.stderr
+
+
+def test_too_little_memory_gets_one_line(run, monkeypatch):
+    monkeypatch.setattr(arenalab, "load", lambda _: bytearray(2**62))
+    status, _, err = run("plan", "model.tflite")
+    assert status == 2 and err.count("\n") == 1 and "not enough memory" in err

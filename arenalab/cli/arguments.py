@@ -73,7 +73,7 @@ def parser() -> ArgumentParser:
     command(teaching.solutions, flags.output("FOLDER", "where the notebooks go"))
     grade = command(teaching.grade)
     grade.add_argument("notebooks", nargs="+", metavar="NOTEBOOK", help="or a folder, with a folder for each learner")
-    grade.add_argument("--seconds", type=flags.duration, default=120, help="for each notebook (default: %(default)s)")
+    grade.add_argument("--seconds", type=flags.duration, default=120, help="for each notebook (default: 120)")
     grade.add_argument("-o", "--output", metavar="OUT.csv", help="write the table there too")
     progress = command(teaching.progress)
     progress.add_argument("folder", nargs="?", default="arenalab-course", help="default: %(default)s")

@@ -137,8 +137,8 @@ def _has_budget(arguments: Namespace) -> bool:
 
 
 def _is_finding(verdict: "Verdict", arguments: Namespace) -> bool:
-    """With no budget nobody asked whether it fits, but that it does not run is never passed over."""
-    return not verdict and (_has_budget(arguments) or verdict.outcome == "does not run")
+    """With no budget, a lower bound is all that was asked for. That it does not run is never passed over."""
+    return not verdict and (_has_budget(arguments) or verdict.outcome != "cannot tell")
 
 
 def _judged_aside(model: Model, arguments: Namespace) -> bool:

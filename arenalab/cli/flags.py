@@ -13,6 +13,7 @@ from arenalab.common.sizes import parse_shape, parse_size
 from arenalab.common.wording import printable
 from arenalab.graph.lookup import TensorLike
 from arenalab.packing.planners import PLANNERS
+from arenalab.settings import SDK_NAMES
 
 AddCommand = Callable[..., ArgumentParser]  # takes the function that runs it, and the groups of its flags
 
@@ -48,6 +49,7 @@ def search(seconds: int) -> Callable[[ArgumentParser], None]:
 def target(command: Any) -> None:
     help = "Micro on a board: cortex-m4, esp32-s3, rp2040, ..., or a .py file that defines TARGET"
     command.add_argument("--target", type=_target_named, metavar="NAME", help=help)
+    command.add_argument("--sdk", choices=SDK_NAMES, help="whose copy of Micro (default: the board's usual one)")
 
 
 def strips(command: ArgumentParser) -> None:

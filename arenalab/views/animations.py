@@ -16,7 +16,7 @@ from arenalab.common.wording import size
 from arenalab.options import Options
 from arenalab.trace.events import Placed
 from arenalab.trace.trace import Trace
-from arenalab.views.figures import as_text, bars, extent, levels, name_of, styled
+from arenalab.views.figures import as_text, bars, extent, levels, name_of, styled, total
 
 MOST_FRAMES = 80  # each holds a whole layout, so a larger graph places several tensors a frame
 TWEENS = 16
@@ -41,7 +41,7 @@ def before_and_after(a: Plan | Trace, b: Plan | Trace) -> go.Figure:
     change = compare(a, b)
     before, after = change.before.layout, change.after.layout
     starts = {change.before.trace.labels[id]: block for block in before.blocks for id in (block.tensor, *block.aliases)}
-    frames = [(f"Before: {size(before.high_water)}", before)]
+    frames = [(f"Before: {total(change.before)}", before)]
     for tween in range(1, TWEENS):
 
         def between(start: int, end: int, share: float = tween / TWEENS) -> int:
@@ -49,8 +49,8 @@ def before_and_after(a: Plan | Trace, b: Plan | Trace) -> go.Figure:
 
         blocks = tuple(b._replace(offset=between(starts.get(b.label, b).offset, b.offset)) for b in after.blocks)
         moving = replace(after, blocks=blocks, high_water=between(before.high_water, after.high_water))
-        frames.append((f"From {size(before.high_water)} to {size(after.high_water)}", moving))
-    frames.append((f"After: {size(after.high_water)}", after))
+        frames.append((f"From {size(change.before.needed_bytes)} to {size(change.after.needed_bytes)}", moving))
+    frames.append((f"After: {total(change.after)}", after))
     return _animated(frames, change.after, milliseconds=90)
 
 

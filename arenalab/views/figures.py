@@ -77,7 +77,7 @@ def comparison(a: Plan | Trace, b: Plan | Trace, names: TwoNames = ("before", "a
     change = compare(a, b)
     plans = (change.before, change.after)
     moved = ({move.tensor_before for move in change.moves}, {move.tensor_after for move in change.moves})
-    titles = [f"{as_text(name)}: {size(found.arena_bytes)}" for name, found in zip(names, plans, strict=True)]
+    titles = [f"{as_text(name)}: {total(found)}" for name, found in zip(names, plans, strict=True)]
     figure = make_subplots(cols=2, shared_yaxes=True, subplot_titles=titles, horizontal_spacing=0.04)
     for side, (found, ids) in enumerate(zip(plans, moved, strict=True), start=1):
         outlined = [block for block in found.layout.blocks if block.tensor in ids]
@@ -101,9 +101,16 @@ def words(found: Plan) -> Words:
 
 
 def extent(found: Plan) -> str:
-    """Such as "an arena of 640 B". What Micro plans is only the head of its arena."""
+    """Such as "an arena of 640 B". What is drawn may be a small part of the total, which is then given too."""
     noun = words(found).arena
-    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun} of {size(found.arena_bytes)}"
+    in_all = f" ({size(found.needed_bytes)} in all)" * (found.needed_bytes != found.arena_bytes)
+    return f"{'an' if noun[0] in 'aeiou' else 'a'} {noun} of {size(found.arena_bytes)}{in_all}"
+
+
+def total(found: Plan) -> str:
+    """For a comparison, where the figure that decides comes first."""
+    drawn = f" in all, {size(found.arena_bytes)} in the {words(found).arena}"
+    return size(found.needed_bytes) + drawn * (found.needed_bytes != found.arena_bytes)
 
 
 def as_text(name: str) -> str:

@@ -13,7 +13,7 @@ def test_a_plan_against_itself():
 
 def test_a_resize_lists_what_moved():
     grown = arenalab.compare(arenalab.plan(chain(1)), arenalab.plan(chain(1), resize={"x": (2, 16)}))
-    assert grown.sizes[0] == ("arena", 128, 256)
+    assert grown.sizes[:2] == [("total", 128, 256), ("arena", 128, 256)]
     assert [move[:5] for move in grown.moves] == [("x", 0, 0, 64, 128), ("t0", 64, 128, 64, 128)]
     assert "64 B at 64 → 128 B at 128" in str(grown)
 

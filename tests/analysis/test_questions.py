@@ -67,7 +67,7 @@ def test_5_why_an_intermediate_is_garbage(runtime):
     assert "t0 is computed right, but then node 2 (NEG) reuses its bytes for t2" in answer.text
     assert isinstance(why.trace.steps[answer.step].event, Invoked)
     np.testing.assert_array_equal(why.trace.state(answer.step - 1).tensors[answer.tensor].value.array, -X)
-    assert "alone costs 64 B" in why.price_of_keeping("t0").text
+    assert ("alone costs 64 B" if runtime == "lite" else "alone costs nothing") in why.price_of_keeping("t0").text
 
 
 @both_runtimes

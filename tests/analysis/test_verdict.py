@@ -160,3 +160,21 @@ def test_the_version_is_printed(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])
     assert capsys.readouterr().out.startswith("arenalab 0.")
+
+
+def test_a_budget_holds_for_the_interpreter_that_litert_makes_by_default():
+    tour = arenalab.example("tour")
+    bare, default = (arenalab.plan(tour, delegate=name).needed_bytes for name in ("none", "xnnpack"))
+    assert arenalab.plan(tour).needed_bytes == bare < default
+    assert arenalab.verdict(tour, bare).needed_bytes == arenalab.plan(tour, budget=bare).needed_bytes == default
+    assert not arenalab.verdict(tour, bare)
+    assert arenalab.verdict(tour, bare, delegate="none") and arenalab.verdict(tour, bare, kernels="reference")
+
+
+def test_wrong_outputs_never_fit():
+    broken = arenalab.example("alias_overwrite")
+    verdict = arenalab.verdict(broken, "1M", delegate="none", accept_lower_bound=True)
+    assert verdict.outcome == "does not run" and arenalab.check(broken).faults[0].text in verdict.reason
+    assert not arenalab.check(broken) and arenalab.check(broken, sharing="safe")
+    assert arenalab.verdict(broken, "1M", delegate="none", sharing="safe")
+    assert not arenalab.verdict(arenalab.example("tour"), "1M", runtime="micro", offsets={"x": 0, "skip": 0})

@@ -68,12 +68,13 @@ def test_an_alias_keeps_its_root_alive():
 @both_runtimes
 def test_the_price_of_keeping_is_that_of_the_real_what_if(runtime):
     now, alone, everything = (
-        arenalab.plan(chain(8), runtime=runtime, **options).arena_bytes
+        arenalab.plan(chain(8), runtime=runtime, **options).needed_bytes
         for options in ({}, {"keep": "t1"}, {"preserve_all_tensors": True})
     )
     text = arenalab.why(chain(8), runtime=runtime).price_of_keeping("t1").text
-    assert now < alone < everything
-    assert f"alone costs {alone - now} B" in text and f"all tensors costs {everything - now} B" in text
+    assert now <= alone < everything  # so small a head does not decide Micro's arena
+    assert (f"alone costs {alone - now} B" if runtime == "lite" else f"alone costs nothing ({now:,} B") in text
+    assert f"all tensors costs {everything - now:,} B" in text
 
 
 def test_the_price_does_not_reorder_twice():

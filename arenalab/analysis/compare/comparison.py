@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from arenalab.analysis.compare.arithmetic import why_incomparable
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.sanitizer.check import find_faults
@@ -68,12 +69,14 @@ class Comparison:
 
     @property
     def sizes(self) -> list[Size]:
-        """The arena (Micro: its head), its floor, and what is never reused (Micro: the tail)."""
+        """The total, and then its parts: the planned arena (Micro: the head), what is never reused, and the rest."""
         a, b = self.before, self.after
         return [
+            Size("total", a.needed_bytes, b.needed_bytes),
             Size("arena", a.arena_bytes, b.arena_bytes),
-            Size("floor", a.floor_bytes, b.floor_bytes),
             Size("persistent", a.persistent_bytes, b.persistent_bytes),
+            Size("other", *(plan.needed_bytes - plan.arena_bytes - plan.persistent_bytes for plan in (a, b))),
+            Size("floor", a.floor_bytes, b.floor_bytes),
         ]
 
     @cached_property
@@ -108,7 +111,13 @@ class Comparison:
 
     @property
     def outputs_hold(self) -> bool | None:
-        """Whether the caller gets the same bytes from both. None unless both ran to the end."""
+        """Whether the caller gets the same bytes from both. None unless both ran to the end on comparable kernels."""
+        traces, are_equal = (self.before.trace, self.after.trace), self._outputs_are_equal
+        is_spoiled = are_equal is False and any(map(find_faults, traces))  # by more than any rounding
+        return are_equal if is_spoiled or not why_incomparable(*traces) else None
+
+    @property
+    def _outputs_are_equal(self) -> bool | None:
         same = [a.value.digest == b.value.digest for role, a, b in self._pairs if role == "output"]
         return all(same) if same else None
 
@@ -125,6 +134,9 @@ class Comparison:
         faults = [f"In the {name}: {found[0]}" for name, trace in sides.items() if (found := find_faults(trace))]
         if self.outputs_hold is not None:
             lines.append("The outputs hold." if self.outputs_hold else "The outputs differ.")
+        elif self._outputs_are_equal is not None:
+            lines.append(why_incomparable(*sides.values()))
+            lines.append(f"With the reference kernels they {'are equal' if self._outputs_are_equal else 'differ'}.")
         if self.first_difference:
             lines.append(self.first_difference.text)
         if self._pairs and not faults:

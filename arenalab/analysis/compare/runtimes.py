@@ -35,6 +35,7 @@ REASONS = {
     "variables": "LiteRT's persistent arena; part of Micro's tail",
     "bookkeeping": "the rest of Micro's tail; LiteRT keeps its own on the heap, uncounted",
     "setup": "what Micro needs only while it allocates, less any padding that the smallest arena saves",
+    "outside the arenas": "LiteRT's heap, other signatures and delegate; Micro's own arena for variables",
 }
 
 
@@ -57,12 +58,11 @@ class RuntimeComparison:
 
     @property
     def lite_bytes(self) -> int:
-        """All of LiteRT's arenas, once AllocateTensors has returned."""
-        return sum(each.high_water + each.persistent for each in self.lite.state.arenas.values())
+        return self.lite.needed_bytes
 
     @property
     def micro_bytes(self) -> int:
-        return self.micro.smallest_arena_bytes
+        return self.micro.needed_bytes
 
     @property
     def difference(self) -> int:
@@ -84,7 +84,7 @@ class RuntimeComparison:
         rows.append(Item("total", self.lite_bytes, self.micro_bytes, ""))
         name = wording.printable(self.lite.trace.model.name)
         lines = [
-            f"{name} needs {wording.size(self.lite_bytes)} of arenas on LiteRT "
+            f"{name} needs {wording.size(self.lite_bytes)} on LiteRT "
             f"and {'at least ' if self.micro.is_lower_bound else ''}{wording.size(self.micro_bytes)} on Micro.",
             "",
             f"{'bytes':<20}{'LiteRT':>14}{'Micro':>14}{'difference':>14}",
@@ -99,7 +99,8 @@ class RuntimeComparison:
 def compare_runtimes(model: ModelLike, **options: Unpack[Options]) -> RuntimeComparison:
     """LiteRT beside Micro, with the difference itemized. Each gets those options of `Settings` that it takes."""
     model = load(model)
-    micro = plan(model, **options | {"runtime": "micro"})
+    for_micro: dict[str, Any] = {**options, "runtime": "micro", "delegate": None, "partitioner": None}
+    micro = plan(model, **for_micro)
     assert isinstance(micro, MicroPlan)
     shared: dict[str, Any] = {name: value for name, value in options.items() if name not in MICRO_ONLY}
     shared["runtime"] = "lite"
@@ -135,6 +136,7 @@ def _lite_items(lite: Plan, unshared: Plan) -> dict[str, int]:
     items["temporaries"] += kept_by_kernels
     items["variables"] = lite.persistent_bytes - kept_by_kernels
     items["other subgraphs"] = sum(a.high_water + a.persistent for number, a in lite.state.arenas.items() if number)
+    items["outside the arenas"] = lite.needed_bytes - sum(items.values())
     return items
 
 
@@ -153,6 +155,7 @@ def _micro_items(micro: MicroPlan, start: int) -> dict[str, int]:
             "variables": micro.head_bytes + variables,
             "bookkeeping": micro.head_bytes + micro.tail_bytes,
             "setup": micro.smallest_arena_bytes,
+            "outside the arenas": micro.needed_bytes,
         }
     )
 

@@ -11,8 +11,8 @@ from arenalab.analysis.explain.explanation import Explanation
 from arenalab.analysis.explain.why_arena import ArenaQuestions
 from arenalab.analysis.explain.why_delegate import DelegatedTensorQuestions, not_delegated
 from arenalab.analysis.explain.why_tensor import TensorQuestions
-from arenalab.analysis.plans.bill import workspace_bytes
 from arenalab.analysis.plans.plan import Plan
+from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.record.recording import record_with
 from arenalab.analysis.sanitizer.check import Report, trace_of
 from arenalab.analysis.sanitizer.faults import symptom
@@ -139,13 +139,13 @@ class Why:
         return Answer(question, text, write.step if write else None, id)
 
     def _replanned(self, **changes: Any) -> int | str:
-        """The bytes of all planned arenas and a delegate's workspace, or why there is no plan."""
+        """All that the model then needs, or why there is no plan."""
         settings = self.trace.settings.but(order=None, arena_size=None, **changes)  # the trace's model is in order
         must_run = any(self.trace.events(PreparePaused))
-        trace = record_with(self.trace.model, settings, invocations=int(must_run))
+        trace = record_with(self.trace.model, settings, invocations=int(must_run), inspects=False)
         if trace.stopped and trace.stopped.failed:
             return trace.stopped.reason.rstrip(".")
-        return sum(arena.high_water for arena in trace.state(-1).arenas.values()) + workspace_bytes(trace)
+        return plan_of(trace).needed_bytes
 
 
 def _price(now: int | str, then: int | str) -> str:

@@ -34,7 +34,9 @@ class ArenaQuestions:
 
     def size(self) -> Answer:
         verdict = self.plan.verdict
-        text = " ".join([verdict.headline, *(obstacle.text for obstacle in verdict.obstacles[:1])])
+        faults = {fault.text for fault in self.report.faults}  # which have an answer of their own
+        reasons = [obstacle.text for obstacle in verdict.obstacles if obstacle.text not in faults]
+        text = " ".join([verdict.headline, *reasons[:1]])
         return Answer("How large is it?", text, self.decisions.planned)
 
     def peak(self, brief: bool = False) -> Answer:
