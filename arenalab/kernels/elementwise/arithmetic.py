@@ -126,17 +126,17 @@ def divide_towards_zero(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> np.nda
 def quantized_sum(op: Op, combine: np.ufunc) -> Invoke:
     """Bring both to one fine scale, add or subtract there, and rescale to the output's."""
     a, b, y = op.input(0), op.input(1), op.output
-    exponents = [math.log2(tensor.scale) for tensor in (a, b, y)]
-    powers_of_two = all(abs(exponent - round(exponent)) < 1e-3 for exponent in exponents)
-    if (
-        y.type == "int16"
-        and powers_of_two
-        and op.options["pot_scale_int16"]
-        and op.platform.arithmetic.shifts_int16_sums
-    ):
-        return shifted_sum(op, combine, *(round(exponents[2] - exponent) for exponent in exponents[:2]))
+    if is_shifted_sum(op):
+        return shifted_sum(op, combine, *(round(math.log2(y.scale) - math.log2(x.scale)) for x in (a, b)))
     scale, total = on_common_scale(a, b, combine, 15 if y.type == "int16" else 20)
     return by_steps(op, lambda p, q: scaled(total(p, q), scale / y.scale), activation_range(op))
+
+
+def is_shifted_sum(op: Op) -> bool:
+    if op.output.type != "int16" or not (op.options["pot_scale_int16"] and op.platform.arithmetic.shifts_int16_sums):
+        return False
+    exponents = [math.log2(tensor.scale) for tensor in (*op.inputs, op.output)]
+    return all(abs(exponent - round(exponent)) < 1e-3 for exponent in exponents)
 
 
 def shifted_sum(op: Op, combine: np.ufunc, a_bits: int, b_bits: int) -> Invoke:

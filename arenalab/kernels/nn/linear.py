@@ -13,7 +13,7 @@ from math import prod
 import numpy as np
 
 from arenalab import limits
-from arenalab.kernels.quantized.fused import activation_range, stored_range
+from arenalab.kernels.quantized.fused import activation_range
 from arenalab.kernels.quantized.hybrid import is_hybrid, quantize_rows, signed_weights
 from arenalab.kernels.quantized.requantizing import Rounding, round_twice
 from arenalab.runtime.op import Invoke, Op, require, require_type
@@ -64,6 +64,10 @@ class Layer:
         return len(self.weight_scales) > 1
 
     @property
+    def weights_zero_point(self) -> int:
+        return 0 if self.is_per_channel or self.symmetric_weights else self.weights.zero_point
+
+    @property
     def has_wide_sums(self) -> bool:
         """16-bit inputs are summed in 64 bits, unless the bias asks for 32."""
         bias_type = self.bias.type if self.bias else self.op.options.get("quantized_bias_type")
@@ -71,7 +75,7 @@ class Layer:
 
     def summing(self, products: Products) -> Invoke:
         self._check()
-        self.op.state = self  # for whoever explains one of its values
+        self.op.state = self  # for the textbook's loops
         if self.quantizer:
             return self._hybrid(products, self.quantizer)
         return self._float(products) if self.x.type == "float32" else self._integer(products)
@@ -91,7 +95,7 @@ class Layer:
         return invoke
 
     def _integer(self, products: Products) -> Invoke:
-        output, (low, high) = self.op.output, np.array(self._range(), np.int64)
+        output, (low, high) = self.op.output, np.array(activation_range(self.op), np.int64)
 
         def invoke() -> None:
             w = self._weights()
@@ -108,7 +112,7 @@ class Layer:
         return invoke
 
     def _float_store(self) -> Callable[[Array], None]:
-        output, (low, high) = self.op.output, (np.array(bound, np.float32) for bound in self._range())
+        output, (low, high) = self.op.output, (np.array(bound, np.float32) for bound in activation_range(self.op))
 
         def store(sums: Array) -> None:
             if self.bias:
@@ -116,11 +120,6 @@ class Layer:
             sums.reshape(output.shape).clip(low, high, out=output.array)
 
         return store
-
-    def _range(self) -> tuple[float, float]:
-        if "fused_activation_function" in self.op.options:
-            return activation_range(self.op)
-        return stored_range(self.op.output, -np.inf, np.inf)
 
     def _weights(self) -> Array:
         return self._constant_weights if self.weights.is_constant else self._arranged_weights()
@@ -140,8 +139,7 @@ class Layer:
         if self.is_hybrid:
             values, largest_input = signed_weights(self.weights).astype(np.float32), 255
         else:
-            zero_point = 0 if self.is_per_channel or self.symmetric_weights else self.weights.zero_point
-            values = np.subtract(self.weights.array, zero_point, dtype=np.float32)
+            values = np.subtract(self.weights.array, self.weights_zero_point, dtype=np.float32)
             bounds = np.iinfo(self.x.dtype)
             largest_input = max(bounds.max - self.x.zero_point, self.x.zero_point - bounds.min)
         others = tuple(axis for axis in range(values.ndim) if axis != self.channel_axis)

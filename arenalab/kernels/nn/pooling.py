@@ -15,7 +15,7 @@ TAPS = (3, 4)  # the axes of Window.slide that lie within one window
 @kernel("MAX_POOL_2D", types=("float32", *QUANTIZED))
 def max_pool(op: Op) -> Invoke:
     """The largest value in the window."""
-    x, window = op.input(0), _window(op)
+    x, window = op.input(0), pool_window(op)
     low, high = activation_range(op)
     return lambda: op.output.write(window.slide(x.array, fill=low).max(TAPS).clip(low, high))
 
@@ -23,7 +23,7 @@ def max_pool(op: Op) -> Invoke:
 @kernel("AVERAGE_POOL_2D", types=("float32", *QUANTIZED))
 def average_pool(op: Op) -> Invoke:
     """Σ x / n. Integers round halves away from zero."""
-    x, window = op.input(0), _window(op)
+    x, window = op.input(0), pool_window(op)
     low, high = activation_range(op)
     counts = cache(lambda: _counts(window, x.shape))
 
@@ -42,7 +42,7 @@ def average_pool(op: Op) -> Invoke:
 @kernel("L2_POOL_2D", types=("float32",))
 def l2_pool(op: Op) -> Invoke:
     """√(Σ x² / n)."""
-    x, window = op.input(0), _window(op)
+    x, window = op.input(0), pool_window(op)
     low, high = activation_range(op)
     counts = cache(lambda: _counts(window, x.shape).astype(np.float32))
 
@@ -53,7 +53,7 @@ def l2_pool(op: Op) -> Invoke:
     return invoke
 
 
-def _window(op: Op) -> Window:
+def pool_window(op: Op) -> Window:
     """Size the output."""
     x = op.input(0)
     require_rank(op, 4, 0)

@@ -44,6 +44,17 @@ class Window:
         """Whether each position sees exactly its own element."""
         return max(*self.size, *self.strides, *self.dilations) == 1
 
+    def rows(self, row: int) -> range:
+        """The rows of an image that it covers, for this row of the output. Some may lie in the padding."""
+        return self.covered(0, row)
+
+    def columns(self, column: int) -> range:
+        return self.covered(1, column)
+
+    def covered(self, axis: int, position: int) -> range:
+        first = position * self.strides[axis] - self.inside[axis + 1].start
+        return range(first, first + self.spans[axis], self.dilations[axis])
+
     def slide(self, x: np.ndarray, fill: float = 0) -> np.ndarray:
         """What it sees at each position, as (batch, *positions, *size, channels). The padding holds `fill`."""
         if x.shape[1:-1] == self.padded:
@@ -55,7 +66,7 @@ class Window:
     def band(self, x: np.ndarray, top: int, height: int) -> np.ndarray:
         """What `slide` gives for `height` rows of positions, padding no more of a large image than they see."""
         part = copy(self)
-        first = top * self.strides[0] - self.inside[1].start  # the row of x at which the band begins
+        first = self.rows(top).start  # the row of x at which the band begins
         length = (height - 1) * self.strides[0] + self.spans[0]
         rows = x[:, max(first, 0) : max(first + length, 0)]
         part.positions, part.padded = (height, *self.positions[1:]), (length, *self.padded[1:])

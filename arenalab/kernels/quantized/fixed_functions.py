@@ -68,7 +68,7 @@ def one_over_one_plus(x: np.ndarray, word: Word = INT32) -> np.ndarray:
     return np.minimum(two_over_one_plus(x, word) << 1, word.one)
 
 
-def reciprocal(x: np.ndarray, bits: int) -> tuple[np.ndarray, np.ndarray]:
+def reciprocal(x: Integers, bits: int) -> tuple[np.ndarray, np.ndarray]:
     """(fraction in Q0, exponent) with 1/x = fraction / 2^exponent, for x > 0 in Q`bits`. Upstream: GetReciprocal."""
     headroom = 32 - bit_length(x)
     return one_over_one_plus((x << headroom) - 2**31), bits - headroom

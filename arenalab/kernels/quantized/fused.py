@@ -12,7 +12,7 @@ RANGES = {"RELU": (0.0, np.inf), "RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1.0
 
 def activation_range(op: Op) -> tuple[float, float]:
     """The lowest and highest value that the node may store in its output."""
-    low, high = RANGES.get(op.options["fused_activation_function"], (-np.inf, np.inf))
+    low, high = RANGES.get(op.options.get("fused_activation_function", "NONE"), (-np.inf, np.inf))
     return stored_range(op.output, low, high)
 
 

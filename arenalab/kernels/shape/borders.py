@@ -20,7 +20,6 @@ def pad(op: Op) -> Invoke:
     """A border of one value: the third input, or else whatever stands for zero."""
     x, paddings, value, y = op.input(0), op.input(1), op.optional(2), op.output
     require(not value or (value.size, value.type) == (1, x.type), f"the value to pad with must be a single {x.type}")
-    zero = y.zero_point if y.type in ("int8", "uint8", "int16") else 0
     inside: tuple[slice, ...] = ()
 
     def resize() -> None:
@@ -30,10 +29,16 @@ def pad(op: Op) -> Invoke:
         y.resize(widened(x.shape, widths))
 
     def invoke() -> None:
-        y.write(value.array.reshape(()) if value else zero)
+        y.write(border_value(op))
         y.array[inside] = x.array
 
     return op.sized_by([paddings], resize, invoke)
+
+
+def border_value(op: Op) -> float:
+    if value := op.optional(2):
+        return value.array.item()
+    return op.output.zero_point if op.output.type in ("int8", "uint8", "int16") else 0
 
 
 @kernel("MIRROR_PAD", types=TYPES)
