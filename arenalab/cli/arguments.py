@@ -1,6 +1,6 @@
 """The commands, each with its flags."""
 
-from argparse import Action, ArgumentParser, Namespace
+from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -47,7 +47,8 @@ def parser() -> ArgumentParser:
     command(commands.check, flags.model, flags.settings, flags.json)
     page = flags.output("PAGE.html", "or a name ending in .svg, .json or .csv")
     export = command(commands.export, flags.model, flags.settings, page)
-    export.add_argument("--no-values", dest="values", action="store_false", help="leave tensors' values out of a page")
+    values = "preview the values that were computed with weights too, or none at all"
+    export.add_argument("--values", action=BooleanOptionalAction, help=values)
 
     optimize = command(
         commands.optimize,
