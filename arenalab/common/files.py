@@ -3,8 +3,8 @@
 import os
 import signal
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
@@ -59,30 +59,73 @@ def destination(path: str | os.PathLike[str], sources: Iterable[Source] = (), ot
 def write_atomically(path: str | os.PathLike[str], content: Content, sources: Iterable[Source] = ()) -> Path:
     """Replace the file at `path` in one step, or leave it as it was. A link is followed; a pipe or device is fed."""
     target = destination(path, sources)
-    content = content.encode() if isinstance(content, str) else content
-    pieces = [content] if isinstance(content, bytes) else content
-    try:
-        old = None
-        with suppress(FileNotFoundError):
-            old = target.stat()
-        if old is None or stat.S_ISREG(old.st_mode):
-            _replace(Path(os.path.realpath(target)), pieces, old)
+    with _blaming(target), _tidying() as tidy:
+        if (old := _status(target)) is None or stat.S_ISREG(old.st_mode):
+            file = Path(os.path.realpath(target))
+            _draft(file, content, tidy).replace(file)
         else:
             with target.open("wb") as stream:
-                stream.writelines(pieces)
-    except OSError as error:
-        name = printable(str(target))
-        raise UsageError(f"Cannot write {name}: {error.strerror}. Choose a file in a writable folder.") from None
+                stream.writelines(_pieces(content))
     return target
 
 
-def _replace(file: Path, pieces: Iterable[bytes | memoryview], old: os.stat_result | None) -> None:
-    with _draft_beside(file) as draft:
-        with draft.open("xb") as stream:
-            if old:  # before the content, which may be private
-                _inherit(draft, old)
-            stream.writelines(pieces)
-        draft.replace(file)
+def write_together(contents: Mapping[Path, Content]) -> None:
+    """Write all the files and make their folders, or leave everything as it was."""
+    with _tidying() as tidy, ExitStack() as undo:
+        drafts = {}
+        for path, content in contents.items():
+            with _blaming(path):
+                for folder in reversed([folder for folder in path.parents if not folder.exists()]):
+                    tidy.callback(_remove_if_empty, folder)
+                    folder.mkdir(exist_ok=True)
+                file = Path(os.path.realpath(path))
+                drafts[file] = _draft(file, content, tidy)
+        for file, draft in drafts.items():
+            with _blaming(file):
+                if file.exists():
+                    old = _name_beside(file, tidy)
+                    undo.callback(_put_back, old, file)
+                    file.replace(old)
+                else:
+                    undo.callback(file.unlink, missing_ok=True)
+                draft.replace(file)
+        undo.pop_all()
+
+
+def _put_back(old: Path, file: Path) -> None:
+    with suppress(FileNotFoundError):  # it had not been moved yet
+        old.replace(file)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _status(file: Path) -> os.stat_result | None:
+    with suppress(FileNotFoundError):
+        return file.stat()
+    return None
+
+
+def _pieces(content: Content) -> Iterable[bytes | memoryview]:
+    content = content.encode() if isinstance(content, str) else content
+    return [content] if isinstance(content, bytes) else content
+
+
+def _name_beside(file: Path, tidy: ExitStack) -> Path:
+    name = file.with_name(f".{uuid4().hex}.draft")
+    tidy.callback(name.unlink, missing_ok=True)
+    return name
+
+
+def _draft(file: Path, content: Content, tidy: ExitStack) -> Path:
+    draft = _name_beside(file, tidy)
+    with draft.open("xb") as stream:
+        if old := _status(file):  # before the content, which may be private
+            _inherit(draft, old)
+        stream.writelines(_pieces(content))
+    return draft
 
 
 def _inherit(draft: Path, old: os.stat_result) -> None:
@@ -95,28 +138,28 @@ def _inherit(draft: Path, old: os.stat_result) -> None:
 
 
 @contextmanager
-def _draft_beside(file: Path) -> Iterator[Path]:
-    """A name that is gone afterwards, even if a signal ends the process. A program's own handlers are left alone."""
-    draft = file.with_name(f".{uuid4().hex}.draft")
-
-    def tidy_and_die(number: int, frame: object) -> None:
-        draft.unlink(missing_ok=True)
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-        raise SystemExit(128 + number)  # a container's first process is deaf to its own signal
-
-    handled = []
+def _blaming(path: Path) -> Iterator[None]:
     try:
+        yield
+    except OSError as error:
+        name = printable(str(path))
+        raise UsageError(f"Cannot write {name}: {error.strerror}. Choose a file in a writable folder.") from None
+
+
+@contextmanager
+def _tidying() -> Iterator[ExitStack]:
+    """A stack that is unwound even if a signal ends the process. A program's own handlers are left alone."""
+
+    def unwind_and_die(number: int, frame: object) -> None:
+        ending.callback(signal.raise_signal, number)
+        raise SystemExit(128 + number)  # which ends a container's first process too, though it is deaf to that signal
+
+    with ExitStack() as ending, ExitStack() as tidy:
         with suppress(ValueError):  # only the main thread may handle signals
             for number in _FATAL_SIGNALS:
                 if signal.getsignal(number) is signal.SIG_DFL:
-                    signal.signal(number, tidy_and_die)
-                    handled.append(number)
-        yield draft
-    finally:
-        draft.unlink(missing_ok=True)
-        for number in handled:
-            signal.signal(number, signal.SIG_DFL)
+                    tidy.callback(signal.signal, number, signal.signal(number, unwind_and_die))
+        yield tidy
 
 
 def make_folder(path: str | os.PathLike[str]) -> Path:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,9 @@ from arenalab.common.errors import UnsupportedError, UsageError
 from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import printable
 from arenalab.firmware import cpp
-from arenalab.firmware.folder import write_generated
+from arenalab.firmware.folder import Generated, write_generated
 from arenalab.firmware.resolver import registrations
-from arenalab.graph.c_writer import c_array
+from arenalab.graph.c_writer import c_array_pieces
 from arenalab.graph.flatbuffer.writer import flatbuffer
 from arenalab.graph.loading import ModelLike
 from arenalab.options import FirmwareOptions
@@ -83,14 +84,15 @@ def to_firmware(
     if plan.verdict.outcome is Outcome.DOES_NOT_RUN:
         raise DoesNotRun(f"{plan.verdict}\nNothing was written.")
 
-    names = _names([name] if name and is_lone else [_stem(each.trace.model.name) for each in found.plans], "model")
+    wanted = [name] if name and is_lone else [_stem(each.trace.model.name) for each in found.plans]
+    names = _names(wanted, "model")
     arena = _names([name or "shared"], "arena")[0] if shared else None
-    texts = dict(_shared_files(found, arena, names)) if arena else {}
-    for each, its_name in zip(found.plans, names, strict=True):
-        texts |= _model_files(each, its_name, arena)
+    texts = list(_shared_files(found, arena, names)) if arena else []
+    for each, its_name, owner in zip(found.plans, names, wanted, strict=True):
+        texts += [file._replace(owner=owner) for file in _model_files(each, its_name, arena)]
     sources = [source for each in found.plans for source in each.trace.model.origin.sources]
     files = write_generated(folder, texts, sources, overwrite)
-    return Firmware(plan, files, list(_steps(found, names, arena)))
+    return Firmware(plan, list(files.values()), list(_steps(found, names, arena)))
 
 
 def _check(options: FirmwareOptions) -> None:
@@ -118,7 +120,7 @@ def _names(wanted: Sequence[str], suffix: str) -> list[str]:
     return names
 
 
-def _model_files(plan: MicroPlan, name: str, shared: str | None) -> Iterator[tuple[str, str]]:
+def _model_files(plan: MicroPlan, name: str, shared: str | None) -> Iterator[Generated]:
     model = plan.trace.model
     facts = {
         **_arena(name, plan.smallest_arena_bytes, plan.holds_for, plan.obstacles),
@@ -131,10 +133,10 @@ def _model_files(plan: MicroPlan, name: str, shared: str | None) -> Iterator[tup
         "elements": cpp.ELEMENTS,
     }
     yield from _rendered("model", name, facts)
-    yield f"{name}_data.cpp", c_array(flatbuffer(model), f"{name}_data")
+    yield Generated(f"{name}_data.cpp", partial(c_array_pieces, flatbuffer(model), f"{name}_data"))
 
 
-def _shared_files(found: SeveralPlans, name: str, members: list[str]) -> Iterator[tuple[str, str]]:
+def _shared_files(found: SeveralPlans, name: str, members: list[str]) -> Iterator[Generated]:
     holds_for = f"{found.plans[0].holds_for} The sum for several models is derived, not measured."
     facts = _arena(name, found.shared_arena_bytes, holds_for, found.obstacles)
     return _rendered("shared", name, facts | {"members": members})
@@ -146,9 +148,10 @@ def _arena(name: str, bytes: int, holds_for: str, obstacles: list[Obstacle]) -> 
     return {"name": name, "arena_bytes": bytes, "holds_for": holds_for, "unknown": unknown}
 
 
-def _rendered(template: str, name: str, facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _rendered(template: str, name: str, facts: dict[str, Any]) -> Iterator[Generated]:
     for suffix in ("h", "cpp"):
-        yield f"{name}.{suffix}", TEMPLATES.get_template(f"{template}.{suffix}.jinja").render(facts)
+        text = TEMPLATES.get_template(f"{template}.{suffix}.jinja").render(facts)
+        yield Generated(f"{name}.{suffix}", partial(list, [text.encode()]))
 
 
 def _steps(found: SeveralPlans, names: list[str], arena: str | None) -> Iterator[str]:

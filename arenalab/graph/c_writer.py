@@ -12,17 +12,17 @@ C_SUFFIXES = (*HEADER_SUFFIXES, ".c", ".cc", ".cpp", ".cxx", ".c++", ".ino")
 
 _LITERAL = r"(?<![\w.'])(0[xX][0-9a-fA-F']+|[1-9][\d']*)(?=[uUlL]*(?![\w.']))"
 _CONSTANT = rf"(?:#\s*define\s+(\w+)\s|\b(\w+)\s*[={{])[\s(]*{_LITERAL}[uUlL]*[ \t)]*(?=[;,}}\n]|\Z)"
-_HEX = tuple(f"0x{byte:02x}" for byte in range(256))
+_PER_LINE = 12
 _LONGEST_LINE = 2**16  # bytes. An array that has no line break within these gets none
 
 
 class Style(NamedTuple):
-    """How an array's bytes are laid out. The defaults are those of `xxd -i`."""
+    """How an old array's bytes are laid out."""
 
-    spellings: Sequence[str] = _HEX
-    separator: str = ", "
-    line_break: str = ",\n  "
-    per_line: int = 12
+    spellings: Sequence[str]
+    separator: str
+    line_break: str
+    per_line: int = _PER_LINE
 
     def spell(self, content: bytes) -> str:
         lines = (content[at : at + self.per_line] for at in range(0, len(content), self.per_line))
@@ -36,13 +36,28 @@ class Rewritten(NamedTuple):
 
 def c_array(content: bytes, name: str, *, header: bool = False) -> str:
     """Source for both C and C++ that defines `name`, aligned as Micro needs it, and `name_len`."""
+    return b"".join(c_array_pieces(content, name, header=header)).decode()
+
+
+def c_array_pieces(content: bytes, name: str, *, header: bool = False) -> Iterator[bytes]:
+    """The same a piece at a time, since the text is six times the content."""
     array, length = f"const unsigned char {name}[]", f"const unsigned int {name}_len"
     if header:
         opening, storage = "#pragma once\n\n#include <stdalign.h>\n", "static "
     else:  # in C++, a constant is private to its file unless it is declared extern
         opening, storage = f"#include <stdalign.h>\n\nextern {array};\nextern {length};\n", ""
-    definition = f"alignas(16) {storage}{array} = {{\n  {Style().spell(content)}\n}};"
-    return f"{opening}\n{definition}\n{storage}{length} = {len(content)};\n"
+    yield f"{opening}\nalignas(16) {storage}{array} = {{\n  ".encode()
+    yield from hex_list(content)
+    yield f"\n}};\n{storage}{length} = {len(content)};\n".encode()
+
+
+def hex_list(content: bytes) -> Iterator[bytes]:
+    """As `xxd -i` lays bytes out, in pieces."""
+    line, piece = 3 * _PER_LINE, 4096 * _PER_LINE
+    for at in range(0, len(content), piece):
+        digits = bytearray(content[at : at + piece].hex(","), "ascii")
+        digits[line - 1 :: line] = b"\n" * (len(digits) // line)
+        yield (b",\n  0x" if at else b"0x") + digits.replace(b",", b", 0x").replace(b"\n", b",\n  0x")
 
 
 def identifier(text: str) -> str:

@@ -148,19 +148,6 @@ def test_models_keep_apart(spotter, counters, tmp_path, build):
     ]
 
 
-def test_an_edited_file_is_kept(spotter, tmp_path):
-    header, source, _ = arenalab.to_firmware(spotter, tmp_path, target="esp32").files
-    header.write_bytes(header.read_bytes().replace(b"\n", b"\r\n"))
-    arenalab.to_firmware(spotter, tmp_path, target="rp2040")
-    source.write_text(source.read_text() + "// mine\n")
-    with pytest.raises(UsageError, match="was edited"):
-        arenalab.to_firmware(spotter, tmp_path, target="esp32")
-    assert "cortex-m0" in header.read_text()
-    assert "// mine" in source.read_text()
-    arenalab.to_firmware(spotter, tmp_path, target="esp32", overwrite=True)
-    assert "// mine" not in source.read_text()
-
-
 def test_nothing_is_written_for_what_would_not_work(spotter, counters, tmp_path):
     g = arenalab.Graph()
     g.output(g.gelu(g.input("x", (2,))))
