@@ -10,19 +10,20 @@ import numpy as np
 
 from arenalab.analysis.plans import report
 from arenalab.analysis.plans.card import card
-from arenalab.analysis.quantization.measuring import Pair, Sample, Tally, real_range
-from arenalab.analysis.record.inputs import Inputs, arrays_for, by_invocation
+from arenalab.analysis.quantization.measuring import Pair, Tally
+from arenalab.analysis.quantization.samples import given_samples, random_samples
+from arenalab.analysis.record.inputs import Inputs
+from arenalab.analysis.record.real_values import real_range
 from arenalab.analysis.record.recording import record
 from arenalab.common.errors import UsageError
 from arenalab.common.wording import count, listing, printable
 from arenalab.graph.feeding import is_quantized
 from arenalab.graph.loading import ModelLike, load
-from arenalab.graph.model import Model, TensorId
+from arenalab.graph.model import TensorId
 from arenalab.trace.events import Invoked, InvokeStarted
 from arenalab.trace.trace import Trace
 
 FORMAT_VERSION = 1  # of `to_dict`
-RANDOM_SAMPLES = 4
 ROUNDING = 0.5  # steps. Rounding alone errs by 0.29 of one, as a root mean square, and by half of one at the most
 FEW_STEPS = 64
 HEAD = ("node", "own error", "accumulated", "saturated", "steps used", "at step", "operator", "output")
@@ -48,17 +49,19 @@ def compare_quantized(original: ModelLike, quantized: ModelLike, inputs: Inputs 
     """Each layer's error and saturation in `quantized`, against the float model that it was made of.
 
     `inputs` are real values, as the float model takes them: one sample, a list of samples, or an array of them.
+    A sample may be a file, as for `record`, and an .npy may hold many.
     """
     first, second = load(original), load(quantized)
     if any(is_quantized(first.main.tensors[index]) for index in first.main.inputs):
         raise UsageError(f"{printable(first.name)} is quantized. Give the float model first, then its quantized twin.")
     pair = Pair(first, second)
-    samples = _random_samples(pair) if inputs is None else _samples(first, pair, inputs)
+    samples, assumed = (random_samples(pair), ()) if inputs is None else given_samples(pair, inputs)
     tallies = pair.tallies(samples)
     if tallies.keys() <= set(second.main.inputs):
         raise UsageError("No layer of one model has a counterpart in the other. Give two conversions of one network.")
     trace = record(second, tuple(pair.for_the_twin(samples[0])))
-    return QuantizationErrors(tuple(_layers(trace, pair, tallies)), trace, first.name, len(samples), inputs is None)
+    layers = tuple(_layers(trace, pair, tallies))
+    return QuantizationErrors(layers, trace, first.name, len(samples), inputs is None, assumed)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -68,6 +71,7 @@ class QuantizationErrors:
     original: str
     samples: int
     is_random: bool
+    assumed: tuple[str, ...] = ()  # in reading input files
 
     @property
     def worst(self) -> Layer:
@@ -104,6 +108,7 @@ class QuantizationErrors:
         others = [str(layer.node) for layer in self.layers if layer.cause == "other weights"]
         if others and worst.cause != "other weights":
             yield f"The two files have other weights at node {listing(others)}, so they may not be twins."
+        yield from self.assumed
         if self.is_random:
             yield "The inputs were random, and a model is calibrated for real ones. Give some before you trust this."
 
@@ -189,27 +194,3 @@ def _cause(tally: Tally, scale: float, pair: Pair, node: int | None) -> str:
     operands = [] if node is None else pair.twin.execution_plan[node].inputs
     has_weights = not scale or any(each.spec.data and each.quantization for each in operands)
     return "weights" if has_weights and not any(each.spec.is_variable for each in operands) else "arithmetic"
-
-
-def _samples(model: Model, pair: Pair, inputs: Inputs) -> list[Sample]:
-    tensors, given = pair.original.inputs, by_invocation(inputs)
-    one = tensors[0].shape if len(tensors) == 1 else ()
-    if one and isinstance(inputs, np.ndarray) and one in (inputs.shape[1:], (1, *inputs.shape[1:])):
-        given = list(inputs.reshape(len(inputs), *one))
-    if not given:
-        raise UsageError("There are no inputs. Give at least one sample, or None for random ones.")
-    return [arrays_for(model, tensors, each, seed) for seed, each in enumerate(given)]
-
-
-def _random_samples(pair: Pair) -> list[Sample]:
-    """Within the range that the twin was calibrated for, where it tells that."""
-    graph, random = pair.twin.spec, np.random.default_rng(0)
-    firsts = [*graph.inputs, *(node.outputs[0] for node in graph.nodes if node.op == "QUANTIZE" and node.outputs)]
-    quantized = (index for index in firsts if is_quantized(graph.tensors[index]) and index in pair.originals)
-    ranges = {pair.originals[index]: real_range(graph.tensors[index]) for index in quantized}
-    samples = []
-    for seed in range(RANDOM_SAMPLES):
-        tensors = [tensor for tensor in pair.original.inputs if tensor.id.index in ranges]
-        given = {tensor.id: random.uniform(*ranges[tensor.id.index], tensor.shape) for tensor in tensors}
-        samples.append(arrays_for(pair.original.runtime.model, pair.original.inputs, given, seed))
-    return samples

@@ -11,12 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from arenalab.analysis.quantization.twins import CONVERSIONS, originals, varying_in
+from arenalab.analysis.record.real_values import real_range, to_real, to_stored
 from arenalab.common.errors import UsageError
-from arenalab.graph.elements import DTYPES
 from arenalab.graph.feeding import is_quantized
-from arenalab.graph.model import Model, TensorSpec
+from arenalab.graph.model import Model
 from arenalab.kernels.elementwise.conversion import channel_parameters
-from arenalab.kernels.quantized.fixed_point import round_away
 from arenalab.lite.runtime import LiteRuntime
 from arenalab.runtime import calls
 from arenalab.runtime.op import Op
@@ -73,7 +72,7 @@ class Pair:
 
     def for_the_twin(self, sample: Sample) -> Sample:
         given = dict(zip(self.original.spec.inputs, sample, strict=True))
-        return [_stored(given[self.originals[tensor.id.index]], tensor) for tensor in self.twin.inputs]
+        return [to_stored(given[self.originals[tensor.id.index]], tensor.spec) for tensor in self.twin.inputs]
 
     def has_other_weights(self, number: int) -> bool:
         """Whether a node's weights are further from the float ones than rounding could take them."""
@@ -114,15 +113,7 @@ class Pair:
 
 
 def real_values(tensor: Tensor) -> np.ndarray:
-    values = tensor.array.astype(np.float64)
-    return (values - tensor.zero_point) * tensor.scale if is_quantized(tensor.spec) else values
-
-
-def real_range(spec: TensorSpec) -> tuple[float, float]:
-    """The least and the most that a quantized tensor can stand for."""
-    assert spec.quantization
-    bounds, scale, zero_point = np.iinfo(DTYPES[spec.type]), spec.quantization.scales[0], spec.quantization.zero_points
-    return (bounds.min - sum(zero_point[:1])) * scale, (bounds.max - sum(zero_point[:1])) * scale
+    return to_real(tensor.array, tensor.spec)
 
 
 def _are_unrelated(floats: Tensor, weights: Tensor) -> bool:
@@ -133,13 +124,6 @@ def _are_unrelated(floats: Tensor, weights: Tensor) -> bool:
     gaps = (weights.array - zero_points) * scales - floats.array
     steps = np.broadcast_to(scales, gaps.shape)
     return _squares(gaps) > max(_squares(steps), _squares(floats.array) / 16)  # past a step, and past 25%
-
-
-def _stored(values: np.ndarray, tensor: Tensor) -> np.ndarray:
-    if is_quantized(tensor.spec):
-        values = round_away(values.clip(*real_range(tensor.spec)) / tensor.scale) + tensor.zero_point
-    with np.errstate(invalid="ignore"):  # NaN is reported where it is measured
-        return values.astype(tensor.dtype)
 
 
 def _with_every_tensor_kept(model: Model) -> Subgraph:
