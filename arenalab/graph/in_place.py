@@ -30,7 +30,7 @@ IN_PLACE: dict[str, InPlace] = (
 )
 
 
-class Operand(Protocol):
+class Shaped(Protocol):
     """A tensor's spec or its state."""
 
     @property
@@ -40,7 +40,7 @@ class Operand(Protocol):
     def bytes(self) -> int: ...
 
 
-def may_overlap(rule: InPlace | None, position: int, input: Operand, output: Operand) -> bool:
+def may_overlap(rule: InPlace | None, position: int, input: Shaped, output: Shaped) -> bool:
     """Whether output 0 may have the same offset as input number `position`. No other overlap is ever sound."""
     if rule is None or position not in rule.inputs or input.bytes != output.bytes:
         return False

@@ -12,6 +12,8 @@ from arenalab.graph.sparsity import Sparsity
 
 SCHEMA_VERSION = 3
 OPTIONAL = -1  # in a node's inputs: an operand that is left out
+_PARTS = ("then", "else", "cond", "body", "init", "decomposition", "comparator", "update_computation")
+_NAME_SUBGRAPHS = {"branch_subgraph_indices", *(f"{part}_subgraph_index" for part in _PARTS)}  # among options
 
 
 class TensorId(NamedTuple):
@@ -93,6 +95,8 @@ class Node:
     def callees(self) -> tuple[int, ...]:
         """The subgraphs that it runs: then and else, condition and body, and so on."""
         if self.op in ("STABLEHLO_REDUCE_WINDOW", "STABLEHLO_SCATTER"):  # these only look which operator theirs holds
+            return ()
+        if _NAME_SUBGRAPHS.isdisjoint(self.options):
             return ()
         named = tuple(value for name, value in self.options.items() if name.endswith("subgraph_index"))
         return named + self.options.get("branch_subgraph_indices", ())

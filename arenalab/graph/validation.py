@@ -8,6 +8,7 @@ import numpy as np
 from arenalab import limits
 from arenalab.common.errors import ModelError
 from arenalab.common.wording import count, quoted
+from arenalab.graph.compression import encoded_tensors
 from arenalab.graph.elements import UNSIZED
 from arenalab.graph.flatbuffer.blocks import IN_BLOCKS
 from arenalab.graph.flatbuffer.schema import unknown_choice
@@ -24,8 +25,10 @@ def validate(model: Model) -> None:
     limits.enforce("nodes", sum(len(graph.nodes) for graph in model.subgraphs), "Nodes")
     for number, graph in enumerate(model.subgraphs):
         where = f" of subgraph {number}" if number else ""
+        encoded = encoded_tensors(graph)
         for index, tensor in enumerate(graph.tensors):
-            if fault := _shape_fault(tensor) or _buffer_fault(tensor) or _quantization_fault(tensor):
+            fault = _shape_fault(tensor) or _buffer_fault(tensor)
+            if fault := fault or (None if index in encoded else _quantization_fault(tensor)):
                 raise ModelError(f"tensor {index} ({quoted(tensor.name)}){where} {fault}. {_AGAIN}")
         _check_indices(graph, where)
         _check_options(graph, where)
@@ -84,15 +87,18 @@ def _quantization_fault(tensor: TensorSpec) -> str | None:
 
 
 def _check_indices(graph: SubgraphSpec, where: str) -> None:
-    users = [("the list of inputs", graph.inputs, 0), ("the list of outputs", graph.outputs, 0)]
-    for number, node in enumerate(graph.nodes):
-        users += [(f"node {number}", node.inputs, OPTIONAL), (f"node {number}", node.outputs + node.intermediates, 0)]
-    for user, indices, lowest in users:
+    def check(indices: tuple[int, ...], lowest: int, user: str | int) -> None:
         for index in indices:
-            if not lowest <= index < len(graph.tensors):
-                raise ModelError(
-                    f"{user}{where} uses tensor {index}, out of range for {len(graph.tensors)} tensors. {_AGAIN}"
-                )
+            if not lowest <= index < tensors:
+                who = f"node {user}" if isinstance(user, int) else user
+                raise ModelError(f"{who}{where} uses tensor {index}, out of range for {tensors} tensors. {_AGAIN}")
+
+    tensors = len(graph.tensors)
+    check(graph.inputs, 0, "the list of inputs")
+    check(graph.outputs, 0, "the list of outputs")
+    for number, node in enumerate(graph.nodes):
+        check(node.inputs, OPTIONAL, number)
+        check(node.outputs + node.intermediates, 0, number)
 
 
 def _check_options(graph: SubgraphSpec, where: str) -> None:

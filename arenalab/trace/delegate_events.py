@@ -70,7 +70,7 @@ class DelegationFinished(Event):
 # Inside a delegate node
 
 
-class Saving(Word):
+class Removal(Word):
     """Why a value needs no bytes."""
 
     UNREAD = "unread"
@@ -80,6 +80,9 @@ class Saving(Word):
     SQUARES = "squares"
     SAME_BYTES = "same bytes"
     TRANSPOSED = "transposed"
+
+
+Saving = Removal
 
 
 class Held(NamedTuple):
@@ -109,7 +112,7 @@ class ValueRemoved(Event):
     phase = Phase.WORKSPACE
     node: int
     tensor: TensorId
-    why: Saving
+    why: Removal
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Collecting events, each with the line of source that reported it."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -36,12 +37,17 @@ class TraceFull(ArenalabError):
     """Ends a run that was made only to be recorded, and that might otherwise loop for ever."""
 
 
+# Told of each step of any recording that begins while it is set. The stepper traces lines between two steps.
+on_step: ContextVar[Callable[[list[Step]], None] | None] = ContextVar("on_step", default=None)
+
+
 class Recorder:
     def __init__(self, on: bool = True, ends_run: bool = False, inspects: bool = True) -> None:
         self.on = on
         self.ends_run = ends_run  # once no more of it is recorded
         self.inspects = inspects  # whether to keep the stack and the values, which a mere plan does without
         self.steps: list[Step] = []
+        self._on_step = on_step.get() if inspects else None
         self._depth = 0
         self._value_bytes = 0
         self._run_began: int | None = None
@@ -88,6 +94,8 @@ class Recorder:
         line = where if isinstance(where, Line) else deciding_line(where.f_code.co_filename, where.f_lineno)
         stack, weighed = _inspect(line, where) if self.inspects else ((), ())
         self.steps.append(Step(event, phase, subgraph, depth, line, stack, weighed))
+        if self._on_step:
+            self._on_step(self.steps)
         if self.ends_run and not self.on:
             raise TraceFull
 

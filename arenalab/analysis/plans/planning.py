@@ -20,9 +20,12 @@ PLANS: dict[str, type[Plan]] = {"lite": LitePlan, "micro": MicroPlan}
 Planned = Plan | Trace | ModelLike
 
 
-def plan(model: ModelLike, **options: Unpack[Options]) -> Plan:
+def plan_model(model: ModelLike, **options: Unpack[Options]) -> Plan:
     """Plan a model's memory, allocating none of it."""
     return plan_of(unless_failed(record_with(load(model), Settings().but(**options), invocations=0, inspects=False)))
+
+
+plan = plan_model
 
 
 def unless_failed(trace: Trace) -> Trace:
@@ -38,4 +41,4 @@ def plan_of(trace: Trace) -> Plan:
 def as_plan(planned: Planned, options: Mapping[str, Any]) -> Plan:
     if isinstance(planned, Plan):
         return planned
-    return plan_of(planned) if isinstance(planned, Trace) else plan(planned, **options)
+    return plan_of(planned) if isinstance(planned, Trace) else plan_model(planned, **options)

@@ -1,6 +1,7 @@
 """The models in C source: lists of numbers, runs of strings, and files that it includes as bytes."""
 
 import re
+from codecs import BOM_BE, BOM_LE
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -57,6 +58,12 @@ class Include(NamedTuple):
 
 def is_flatbuffer(content: bytes) -> bool:
     return content[4:8] == b"TFL3"
+
+
+def is_binary(start: bytes) -> bool:
+    """Whether a file that begins so has too many control characters to be source."""
+    text = read_source(start).text
+    return not start.startswith((BOM_LE, BOM_BE)) and len(re.findall(r"[\0-\x08\x0e-\x1f]", text)) > len(text) / 20
 
 
 def read_source(content: bytes) -> CSource:

@@ -18,6 +18,7 @@ from arenalab.graph.containers.c_reader import (
     Include,
     arrays_in,
     includes_in,
+    is_binary,
     is_flatbuffer,
     only_declares,
     read_source,
@@ -40,11 +41,12 @@ _LOOKALIKES = (
     (rb"(?s)\x08[\x01-\x20][\x12\x1a\x28\x3a\x42]", f"it looks like an ONNX or other protobuf model. {_CONVERT}"),
     (rb"(?s).{1,7}\Z", "it is cut short after a few bytes. Download or export it again"),
 )
+_NO_MODEL = "it is not a model: it has no TFL3 identifier. Give a .tflite file, or a C array of one"
 _TELLING_BYTES = 4096
 _MOST_LISTED = 16
 
 
-class Candidate(NamedTuple):
+class FoundModel(NamedTuple):
     """One of the models in a file."""
 
     name: str
@@ -63,7 +65,7 @@ def unwrap(file: IO[bytes], name: str, path: Path | None = None, wanted: str = "
     return found.read(), found.origin._replace(sources=sources + found.origin.sources)
 
 
-def _candidates(file: IO[bytes], start: bytes, path: Path | None) -> Iterator[Candidate]:
+def _candidates(file: IO[bytes], start: bytes, path: Path | None) -> Iterator[FoundModel]:
     for pattern, verdict in _LOOKALIKES:
         if re.match(pattern, start):
             raise ModelError(verdict)
@@ -71,12 +73,14 @@ def _candidates(file: IO[bytes], start: bytes, path: Path | None) -> Iterator[Ca
         members, kind = list(litertlm_members(file)), "a .litertlm bundle"
     elif re.match(rb"\0{0,64}PK\x03\x04", start):  # MediaPipe pads the front, to align the first model
         members, kind = list(zip_members(file)), "a zip archive"
+    elif is_binary(start):  # and it may be too large to read
+        raise ModelError(_NO_MODEL)
     else:
         yield from _in_c_source(_whole(file), path)
         return
     if not members:
         raise ModelError(f"it is {kind} with no .tflite model inside. Give a .tflite file, or a bundle that has one")
-    yield from (Candidate(*member, Origin(held_in="bundle")) for member in members)
+    yield from (FoundModel(*member, Origin(held_in="bundle")) for member in members)
 
 
 def _whole(file: IO[bytes]) -> bytes:
@@ -86,7 +90,7 @@ def _whole(file: IO[bytes]) -> bytes:
     return file.read(length)
 
 
-def _choose(candidates: list[Candidate], file_name: str, wanted: str) -> Candidate:
+def _choose(candidates: list[FoundModel], file_name: str, wanted: str) -> FoundModel:
     """By its name, or by the name's last part or stem if that leaves no doubt. Namesakes are numbered."""
     counts, named = Counter(candidate.name for candidate in candidates), {}
     for number, candidate in enumerate(candidates):
@@ -103,16 +107,16 @@ def _choose(candidates: list[Candidate], file_name: str, wanted: str) -> Candida
     raise ModelError(f"{cause}: {names}. Choose one, as in {printable(f'{file_name}:{next(iter(named))}')}")
 
 
-def _in_c_source(content: bytes, path: Path | None) -> list[Candidate]:
+def _in_c_source(content: bytes, path: Path | None) -> list[FoundModel]:
     source = read_source(content)
     found = [
-        Candidate(array.name, partial(_spelled, array), Origin((), "C array", array)) for array in arrays_in(source)
+        FoundModel(array.name, partial(_spelled, array), Origin((), "C array", array)) for array in arrays_in(source)
     ]
     missing = []
     for include in dict.fromkeys(includes_in(source)):
         files = _files_meant(include, path)
         origin = Origin(tuple(map(Source.at, files)), "include")
-        candidate = Candidate(include.path, partial(_included, include, files, path), origin)
+        candidate = FoundModel(include.path, partial(_included, include, files, path), origin)
         if any(map(_holds_model, files)) or (not files and include.path.endswith(".tflite")):
             found.append(candidate)
         elif not files:
@@ -121,7 +125,7 @@ def _in_c_source(content: bytes, path: Path | None) -> list[Candidate]:
         return found or missing[:1]
     if only_declares(source):
         raise ModelError("it only declares an array. Give the .c or .cc file that holds the array's bytes")
-    raise ModelError("it is not a model: it has no TFL3 identifier. Give a .tflite file, or a C array of one")
+    raise ModelError(_NO_MODEL)
 
 
 def _spelled(array: CArray) -> bytes:

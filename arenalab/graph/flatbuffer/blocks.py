@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import tflite
 from flatbuffers import Builder
-from flatbuffers.number_types import Int32Flags
 
 from arenalab.common.errors import ModelError
 from arenalab.common.wording import quoted
-from arenalab.graph.flatbuffer.schema import numbered_vector, write_table
+from arenalab.graph.flatbuffer.schema import write_table
+from arenalab.graph.flatbuffer.tables import POINTER, Decoder
 from arenalab.graph.model import OPTIONAL, Blocks, TensorSpec
 
 BLOCKWISE, MULTI_AXIS = 2, 3  # members of the union QuantizationDetails
@@ -18,18 +17,13 @@ IN_BLOCKS = "is quantized in blocks"
 _SCALES, _ZERO_POINTS, _SIZE, _SHAPE = range(4)  # fields of BlockwiseQuantization
 
 
-def with_blocks(tensor: TensorSpec, stored: tflite.Tensor, tensors: Sequence[TensorSpec]) -> TensorSpec:
-    """`tensor` with its blocks, if it has any. Their scales and zero points are among `tensors`."""
-    quantization = stored.Quantization()
-    table = quantization.Details() if quantization and quantization.DetailsType() == BLOCKWISE else None
-    if table is None:
-        return tensor
-    scales, zero_points, size = (table.GetSlot(4 + 2 * n, 0, Int32Flags) for n in (_SCALES, _ZERO_POINTS, _SIZE))
+def with_blocks(tensor: TensorSpec, file: Decoder, at: int, tensors: Sequence[TensorSpec]) -> TensorSpec:
+    """`tensor` with the blocks described at that position. Their scales and zero points are among `tensors`."""
+    scales, zero_points, size, shape = file.table(at, f"iii{POINTER}")
     if not (0 <= scales < len(tensors) and OPTIONAL <= zero_points < len(tensors)):
         raise ModelError(f"the blocks of {quoted(tensor.name)} use a tensor out of range. Export the model again")
-    shape = numbered_vector(table, _SHAPE, np.int32)
     zeros = None if zero_points == OPTIONAL else tensors[zero_points]
-    return replace(tensor, blocks=Blocks(tensors[scales], zeros, size, shape))
+    return replace(tensor, blocks=Blocks(tensors[scales], zeros, size, file.vector(shape)))
 
 
 def write_blocks(builder: Builder, blocks: Blocks, indices: dict[int, int]) -> int:

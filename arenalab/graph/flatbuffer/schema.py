@@ -72,6 +72,7 @@ def options_table(op: str) -> str | None:
     return _IRREGULAR_TABLES.get(op) or _TABLES.get(op.replace("_", "").lower() + "options")
 
 
+@cache
 def union_of(table: str) -> tuple[str, int]:
     """The field of an operator that holds such a table, and the table's number there. The first ran out of numbers."""
     if hasattr(tflite.BuiltinOptions, table):
@@ -143,6 +144,12 @@ def default_options(op: str) -> Mapping[str, Any]:
     builder.Finish(write_options(builder, table, {}))
     empty = bytes(builder.Output())
     return read_options(table, empty, int.from_bytes(empty[:4], "little"))
+
+
+@cache
+def has_pointers(op: str) -> bool:
+    """Whether any of its options is a vector or a string."""
+    return any(value in (None, ()) for value in default_options(op).values())
 
 
 def write_options(builder: flatbuffers.Builder, table: str, options: Mapping[str, Any]) -> int:

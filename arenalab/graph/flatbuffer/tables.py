@@ -1,8 +1,72 @@
-"""A flatbuffer's tables by the numbers of their fields, for what the `tflite` package has no accessor for."""
+"""A flatbuffer's tables by the numbers of their fields: for those that come in thousands, or have no accessor."""
 
 import struct
+from collections.abc import Callable
+from typing import Any
 
 from flatbuffers.table import Table
+
+POINTER = "P"  # among `struct`'s codes: a field that leads to a table, a vector or a string
+
+_Present = tuple[int, int, Callable[[bytes, int], tuple[Any, ...]], bool]  # number, place, reader, whether a pointer
+_signed, _unsigned = struct.Struct("<i").unpack_from, struct.Struct("<I").unpack_from
+
+
+class Decoder:
+    """Reads a table whole. Its vtable says where its fields lie, and as most tables share one, each is read once.
+
+    The position 0 stands for what the file leaves out. A position outside the file raises IndexError or struct.error.
+    """
+
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+        [self.root] = _unsigned(content)
+        self._vtables: dict[tuple[int, str], list[_Present]] = {}
+
+    def table(self, at: int, codes: str) -> list[Any]:
+        """The first fields, one for each of `struct`'s `codes`. A pointer is followed, and an absent field is 0."""
+        content, values = self.content, [0] * len(codes)
+        key = at - _signed(content, at)[0], codes
+        if key not in self._vtables:
+            self._vtables[key] = self._present(*key)
+        for number, place, read, is_pointer in self._vtables[key]:
+            [value] = read(content, at + place)
+            values[number] = at + place + value if is_pointer else value
+        return values
+
+    def _present(self, vtable: int, codes: str) -> list[_Present]:
+        if vtable < 0:
+            raise IndexError
+        [length] = struct.unpack_from("<H", self.content, vtable)
+        places = struct.unpack_from(f"<{max(0, min(len(codes), (length - 3) // 2))}H", self.content, vtable + 4)
+        return [
+            (number, place, _unsigned if code == POINTER else struct.Struct(f"<{code}").unpack_from, code == POINTER)
+            for number, (place, code) in enumerate(zip(places, codes, strict=False))
+            if place
+        ]
+
+    def vector(self, at: int, code: str = "i") -> tuple[Any, ...]:
+        return struct.unpack_from(f"<{_unsigned(self.content, at)[0]}{code}", self.content, at + 4) if at else ()
+
+    def tables(self, at: int) -> list[int]:
+        """The positions that a vector of pointers leads to."""
+        return [at + 4 + 4 * number + ahead for number, ahead in enumerate(self.vector(at, "I"))]
+
+    def length(self, at: int) -> int:
+        return _unsigned(self.content, at)[0] if at else 0
+
+    def view(self, at: int, size: int) -> memoryview:
+        if at + size > len(self.content):
+            raise IndexError
+        return memoryview(self.content)[at : at + size]
+
+    def text(self, at: int) -> str:
+        return self.content[at + 4 : at + 4 + self.length(at)].decode(errors="replace")
+
+    def fingerprint(self, at: int) -> tuple[int, bytes]:
+        """The same for two tables that have the same fields, unless one of those is a pointer."""
+        vtable = at - _signed(self.content, at)[0]
+        return vtable, self.content[at + 4 : at + struct.unpack_from("<H", self.content, vtable + 2)[0]]
 
 
 def root_table(content: bytes) -> Table:

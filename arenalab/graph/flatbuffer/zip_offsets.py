@@ -9,10 +9,11 @@ _END_64 = b"PK\6\6"
 _ELSEWHERE = 2**32 - 1  # in a 32-bit field: the value is in a 64-bit one
 _ZIP64_EXTRA = 1
 
-Position = tuple[int, str, int]  # where a field is, its `struct` format, and the place that it should point to
+ZipField = tuple[int, str, int]  # where a field is, its `struct` format, and the place that it should point to
+Position = ZipField
 
 
-def zip_positions(content: bytes, start: int) -> list[Position]:
+def zip_positions(content: bytes, start: int) -> list[ZipField]:
     """The fields that hold places in the file, if an archive lies at `start` or later.
 
     The places are where the parts really are, so an archive that was joined on with `cat` comes out right too.
@@ -27,7 +28,7 @@ def zip_positions(content: bytes, start: int) -> list[Position]:
         return []
 
 
-def _positions(content: bytes, directory: int, places: list[int]) -> Iterator[Position]:
+def _positions(content: bytes, directory: int, places: list[int]) -> Iterator[ZipField]:
     at = directory
     for place in places:
         *sizes, name, extra, comment, offset = struct.unpack_from("<20x2I3H8xI", content, at)

@@ -5,17 +5,25 @@ from itertools import chain
 
 from arenalab.common.obstacle import Obstacle
 from arenalab.common.wording import count, listing, printable, quoted
+from arenalab.graph.accelerators import Accelerator, compiled_for
+from arenalab.graph.compression import DECODE, is_compressed
 from arenalab.graph.model import SCHEMA_VERSION, Model, OperatorCode, TensorSpec
 from arenalab.lite.support.nodes import is_users
 from arenalab.lite.support.versions import versions_of
 from arenalab.runtime import cures
 
 AGAIN_OR_MICRO = "Convert the model again, or plan it for Micro"
+UNCOMPRESSED_OR_MICRO = "Give it the model as it was before that, or plan this one for Micro"
 
 
 def model_faults(model: Model) -> Iterator[Obstacle]:
     """It looks up every operator that the file lists, even one that no node uses."""
     used = (OperatorCode(node.op, node.is_custom, node.version) for graph in model.subgraphs for node in graph.nodes)
+    if chip := compiled_for(model):
+        yield from _compiled(chip)
+    if is_compressed(model) and not is_users(DECODE):
+        yield Obstacle("cannot expand weights that Micro's tool has compressed", UNCOMPRESSED_OR_MICRO)
+        return
     if (version := model.header.schema_version) != SCHEMA_VERSION:
         yield Obstacle(f"does not load schema version {version}, only {SCHEMA_VERSION}", "Convert the model again")
     yield from filter(None, map(_version_fault, dict.fromkeys(chain(used, model.header.operator_codes))))
@@ -23,6 +31,12 @@ def model_faults(model: Model) -> Iterator[Obstacle]:
     if first := next(filter(None, map(_quantization_fault, tensors)), None):
         yield first
     yield from _flex(model)
+
+
+def _compiled(chip: Accelerator) -> Iterator[Obstacle]:
+    if not is_users(chip.op):
+        text = f"has no {chip.op}: the file was compiled for {chip.name}, and needs {chip.needs}"
+        yield Obstacle(text, f"To plan for the processor alone, give the model as it was before {chip.compiler}")
 
 
 def _version_fault(code: OperatorCode) -> Obstacle | None:

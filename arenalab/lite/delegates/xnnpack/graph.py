@@ -8,7 +8,7 @@ from arenalab.graph.model import Kind, TensorId
 from arenalab.lite.delegates.delegate_kernel import Partition
 from arenalab.runtime.op import Op
 from arenalab.runtime.tensor import Tensor
-from arenalab.trace.delegate_events import Saving, ValueRemoved
+from arenalab.trace.delegate_events import Removal, ValueRemoved
 from arenalab.trace.marks import caller
 
 
@@ -104,7 +104,7 @@ class Graph:
     def only_consumer(self, value: Value) -> Operator | None:
         return next(iter(self.consumers[value])) if self.readers(value) == 1 and not value.is_output else None
 
-    def remove(self, operator: Operator, value: Value, why: Saving) -> None:
+    def remove(self, operator: Operator, value: Value, why: Removal) -> None:
         """Take out an operator, and with it a value that is now never written."""
         self.set_inputs(operator, [])
         operator.type, operator.function, operator.outputs = "", "", []

@@ -4,7 +4,7 @@ from math import prod
 
 from arenalab.lite.delegates.xnnpack.checks import FLOAT, QUANTIZED
 from arenalab.lite.delegates.xnnpack.graph import Graph, Operator, Value
-from arenalab.trace.delegate_events import Saving
+from arenalab.trace.delegate_events import Removal
 
 CAN_CLAMP = ("convolution", "depthwise", "deconvolution", "dense", "pool")
 LONGEST_TABLE = 10  # operators
@@ -24,7 +24,7 @@ def optimize(graph: Graph) -> None:
 def clean_up(graph: Graph) -> None:
     for operator in reversed(graph.operators):
         if len(operator.outputs) == 1 and not graph.readers(operator.output):
-            graph.remove(operator, operator.output, Saving.UNREAD)
+            graph.remove(operator, operator.output, Removal.UNREAD)
     graph.operators = [operator for operator in graph.operators if operator.type]
 
 
@@ -42,13 +42,13 @@ def fuse(graph: Graph) -> None:
             continue
         if producer.type == "pad" and can_pad_by_itself(consumer, producer):
             graph.replace_input(consumer, value, producer.inputs[0])
-            graph.remove(producer, value, Saving.PADDING)
+            graph.remove(producer, value, Removal.PADDING)
         elif consumer.type == "copy" and is_untouched(consumer.output, producer, consumer):
             graph.replace_output(producer, value, consumer.output)
-            graph.remove(consumer, value, Saving.SAME_BYTES)
+            graph.remove(consumer, value, Removal.SAME_BYTES)
         elif producer.type == "copy" and is_untouched(producer.inputs[0], producer, consumer):
             graph.replace_input(consumer, value, producer.inputs[0])
-            graph.remove(producer, value, Saving.SAME_BYTES)
+            graph.remove(producer, value, Removal.SAME_BYTES)
 
 
 def can_pad_by_itself(operator: Operator, pad: Operator) -> bool:
@@ -75,7 +75,7 @@ def fuse_unary_quantized_into_lut(graph: Graph, first: Operator) -> None:
         graph.set_inputs(chain[-1], [input])
         chain[-1].type, chain[-1].function = "unary", "table"
         for operator in chain[:-1]:
-            graph.remove(operator, operator.output, Saving.TABLE)
+            graph.remove(operator, operator.output, Removal.TABLE)
 
 
 def sole_variable(operator: Operator, seen: set[Value]) -> Value | None:
@@ -126,7 +126,7 @@ def merge_clamps(graph: Graph, clamp: Operator) -> None:
     input, producer = clamp.inputs[0], graph.producer.get(clamp.inputs[0])
     if producer and graph.readers(input) == 1 and (producer.type in CAN_CLAMP or producer.function == "clamp"):
         graph.replace_output(producer, input, clamp.output)
-        graph.remove(clamp, input, Saving.CLAMP)
+        graph.remove(clamp, input, Removal.CLAMP)
     elif clamp.function == "copy":  # it clamps nothing
         short_circuit(graph, clamp)
 
@@ -137,7 +137,7 @@ def reduce_squares(graph: Graph, reduce: Operator) -> None:
     if producer and producer.function == "SQUARE" and squares.type in FLOAT:
         graph.set_inputs(reduce, producer.inputs[:1])
         if not graph.readers(squares):
-            graph.remove(producer, squares, Saving.SQUARES)
+            graph.remove(producer, squares, Removal.SQUARES)
 
 
 def has_fixed_shape(reshape: Operator) -> bool:
@@ -152,7 +152,7 @@ def merge_reshapes(graph: Graph, reshape: Operator, fixed: set[Value]) -> None:
     input = reshape.inputs[0]
     while (producer := graph.producer.get(input)) and producer.type == "reshape" and graph.readers(input) == 1:
         graph.set_inputs(reshape, producer.inputs)
-        graph.remove(producer, input, Saving.SAME_BYTES)
+        graph.remove(producer, input, Removal.SAME_BYTES)
         input = reshape.inputs[0]
     is_idle = input.is_static or input.shape == reshape.output.shape
     if is_idle and input in fixed and graph.readers(input) == 1 and not reshape.output.is_output:
@@ -168,7 +168,7 @@ def short_circuit(graph: Graph, operator: Operator) -> None:
             return
         lost, kept = kept, lost
         graph.replace_output(graph.producer[lost], lost, kept)
-    graph.remove(operator, lost, Saving.SAME_BYTES)
+    graph.remove(operator, lost, Removal.SAME_BYTES)
     for consumer in list(graph.consumers[lost]):
         graph.replace_input(consumer, lost, kept)
 
@@ -181,4 +181,4 @@ def absorb_transpose(graph: Graph, product: Operator) -> None:
         if (producer.source.input(1).array % rank).tolist() == [*range(rank - 2), rank - 1, rank - 2]:
             graph.set_inputs(product, [product.inputs[0], producer.inputs[0], *product.inputs[2:]])
             if not graph.readers(weights):
-                graph.remove(producer, weights, Saving.TRANSPOSED)
+                graph.remove(producer, weights, Removal.TRANSPOSED)
