@@ -21,7 +21,7 @@ from typing_extensions import Unpack
 from arenalab.analysis.compare.comparison import gap_between
 from arenalab.analysis.compare.real_child import Edges, Request, run_lite, run_micro, tensor_values
 from arenalab.analysis.plans.plan import Plan
-from arenalab.analysis.plans.planning import plan
+from arenalab.analysis.plans.planning import plan_model
 from arenalab.analysis.record.inputs import Inputs, arrays_for
 from arenalab.common.arguments import checked
 from arenalab.common.errors import KernelError, UsageError
@@ -148,12 +148,14 @@ def _plan_for_inputs(model: Model, inputs: Inputs, options: Options) -> tuple[Pl
     """The inputs, and the plan for their shapes."""
     if isinstance(inputs, list):
         raise UsageError("One invocation is compared. Give an array, a tuple of arrays or a dictionary, not a list.")
-    ours = plan(model, **options)
+    ours = plan_model(model, **options)
     ids = [TensorId(0, index) for index in model.main.inputs]
     tensors = [Tensor(id, replace(model.main.tensors[id.index], shape=ours.state.tensors[id].shape)) for id in ids]
     arrays = arrays_for(model, tensors, inputs, seed=0)
     if any(array.shape != tensor.shape for array, tensor in zip(arrays, tensors, strict=True)):
-        ours = plan(model, **options | {"resize": {id: array.shape for id, array in zip(ids, arrays, strict=True)}})
+        ours = plan_model(
+            model, **options | {"resize": {id: array.shape for id, array in zip(ids, arrays, strict=True)}}
+        )
     return ours, arrays
 
 

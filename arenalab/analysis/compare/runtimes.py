@@ -13,7 +13,7 @@ from typing_extensions import Unpack
 from arenalab.analysis.plans.layout import Block
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.plan import Plan
-from arenalab.analysis.plans.planning import plan
+from arenalab.analysis.plans.planning import plan_model
 from arenalab.common import wording
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.model import Kind
@@ -39,7 +39,7 @@ REASONS = {
 }
 
 
-class Item(NamedTuple):
+class Share(NamedTuple):
     what: str
     lite: int
     micro: int
@@ -54,7 +54,7 @@ class Item(NamedTuple):
 class RuntimeComparison:
     lite: Plan
     micro: MicroPlan
-    items: tuple[Item, ...]
+    items: tuple[Share, ...]
 
     @property
     def lite_bytes(self) -> int:
@@ -81,7 +81,7 @@ class RuntimeComparison:
 
     def __repr__(self) -> str:
         rows = [item for item in self.items if item.lite or item.micro]
-        rows.append(Item("total", self.lite_bytes, self.micro_bytes, ""))
+        rows.append(Share("total", self.lite_bytes, self.micro_bytes, ""))
         name = wording.printable(self.lite.trace.model.name)
         lines = [
             f"{name} needs {wording.size(self.lite_bytes)} on LiteRT "
@@ -100,16 +100,16 @@ def compare_runtimes(model: ModelLike, **options: Unpack[Options]) -> RuntimeCom
     """LiteRT beside Micro, with the difference itemized. Each gets those options of `Settings` that it takes."""
     model = load(model)
     for_micro: dict[str, Any] = {**options, "runtime": "micro", "delegate": None, "partitioner": None}
-    micro = plan(model, **for_micro)
+    micro = plan_model(model, **for_micro)
     assert isinstance(micro, MicroPlan)
     shared: dict[str, Any] = {name: value for name, value in options.items() if name not in MICRO_ONLY}
     shared["runtime"] = "lite"
-    lite = plan(model, **shared)
+    lite = plan_model(model, **shared)
     shared["sharing"] = "none"
-    unshared = plan(model, **shared)
+    unshared = plan_model(model, **shared)
     on_lite = _lite_items(lite, unshared)
     on_micro = _micro_items(micro, start=on_lite["tensors"])
-    items = (Item(what, on_lite.get(what, 0), on_micro.get(what, 0), why) for what, why in REASONS.items())
+    items = (Share(what, on_lite.get(what, 0), on_micro.get(what, 0), why) for what, why in REASONS.items())
     return RuntimeComparison(lite, micro, tuple(items))
 
 
