@@ -6,6 +6,7 @@ from pathlib import Path
 from arenalab.common.files import write_atomically
 from arenalab.graph.elements import DTYPES
 from arenalab.graph.flatbuffer.schema import OPERATORS
+from arenalab.lite.sharing import SHARING_OPERATORS
 from arenalab.micro.operators.table import OPERATORS as ON_MICRO
 from arenalab.runtime.registry import Kernel, builtin_kernels
 
@@ -43,10 +44,11 @@ def type_list(types: Iterable[str]) -> str:
 
 
 def in_place(kernel: Kernel) -> str:
-    if kernel.in_place is None:
+    rule = SHARING_OPERATORS.get(kernel.op) if kernel.is_builtin else kernel.in_place
+    if rule is None:
         return ""
-    inputs = ", ".join(map(str, kernel.in_place.inputs))
-    return inputs if kernel.in_place.writes else f"{inputs}, unchanged"
+    inputs = ", ".join(map(str, rule.inputs))
+    return inputs if rule.writes else f"{inputs}, unchanged"
 
 
 def row(op: str, kernel: Kernel) -> str:

@@ -11,6 +11,7 @@ from arenalab.graph.elements import UNSIZED, Shape, byte_size
 from arenalab.graph.sparsity import Sparsity
 
 SCHEMA_VERSION = 3
+OFFLINE_PLAN = "OfflineMemoryAllocation"  # the metadata that holds offsets for Micro
 OPTIONAL = -1  # in a node's inputs: an operand that is left out
 _PARTS = ("then", "else", "cond", "body", "init", "decomposition", "comparator", "update_computation")
 _NAME_SUBGRAPHS = {"branch_subgraph_indices", *(f"{part}_subgraph_index" for part in _PARTS)}  # among options

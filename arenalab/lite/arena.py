@@ -9,7 +9,7 @@ import numpy as np
 
 from arenalab.graph.model import TensorId
 from arenalab.packing.problem import round_up
-from arenalab.runtime.active import ActiveList, Allocation
+from arenalab.runtime.active import ActiveList, Allocation, named
 from arenalab.runtime.memory import grown
 from arenalab.trace.events import GapTried, Placed, Searching
 from arenalab.trace.recorder import Record
@@ -28,16 +28,24 @@ class Arena:
 
     def allocate(self, tensor: TensorId, size: int, first: int, last: int) -> Allocation:
         """Find `size` bytes that are free from node `first` to node `last`."""
-        in_the_way = self.active.alive_during(first, last)
+        in_the_way = self.in_the_way(first, last)
         if in_the_way:
-            self.record(Searching(tensor, size, in_the_way.named, in_the_way.more_below))
+            self.record(Searching(tensor, size, *named(in_the_way)))
         offset, how = self.best_fit(tensor, size, in_the_way)
         allocation = self.claim(Allocation(offset, offset + size, first, last, tensor))
-        self.record(Placed(tensor, size, offset, how, self.high_water, in_the_way.named, in_the_way.more_below))
+        self.record(Placed(tensor, size, offset, how, self.high_water, *named(in_the_way)))
         return allocation
 
+    def in_the_way(self, first: int, last: int) -> list[Allocation]:
+        """Those whose lives meet this one, by rising offset. Two lives meet if each begins before the other is over."""
+        return sorted([other for other in self.active.near(first, last) if other.first <= last and first <= other.last])
+
     def best_fit(self, tensor: TensorId, size: int, in_the_way: list[Allocation]) -> tuple[int, Placement]:
-        """The tightest gap that holds `size` bytes, or else the top. Those in the way come by rising offset."""
+        """The tightest gap that holds `size` bytes, or else the top.
+
+        LiteRT has a quirk here, and so must this: it measures a gap from the aligned offset, but remembers it from the
+        unaligned cursor. A later gap that is no tighter can therefore win.
+        """
         best_offset, best_gap = None, inf
         cursor = 0  # everything below is taken or already tried
         for other in in_the_way:
@@ -49,7 +57,7 @@ class Arena:
                 self.record(GapTried(tensor, size, offset, room, other.tensor, Gap.NO_BETTER))
             elif size <= room < best_gap:
                 self.record(GapTried(tensor, size, offset, room, other.tensor, Gap.BEST_SO_FAR))
-                best_offset, best_gap = offset, other.offset - cursor
+                best_offset, best_gap = offset, other.offset - cursor  # the quirk: not `room`
             cursor = max(cursor, other.end)
         if best_offset is None:
             return round_up(cursor, self.alignment), Placement.TOP

@@ -1,6 +1,7 @@
 """A node's call into another subgraph, which has a planner and arenas of its own.
 
-Tensors that are passed in mostly take no room there: they borrow the bytes of the caller's tensors.
+A control-flow kernel calls `prepare` in its Prepare, and `run` and `release` in its Invoke. Two things keep that cheap:
+what goes in and out mostly borrows the caller's bytes, and the callee's arena is freed between calls.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from arenalab.trace.events import Calling
 from arenalab.trace.marks import caller as calling_kernel
 from arenalab.trace.words import Purpose
 
-_ALWAYS_COPIED = ("resource", "variant")
+ALWAYS_COPIED = ("resource", "variant")  # handles, which have no bytes in an arena to lend
 
 
 class Call:
@@ -43,8 +44,8 @@ class Call:
         require(len(arguments) == wanted, f"its {self.purpose} takes {wanted} tensors, not {len(arguments)}")
         self.caller.record(Calling(self.op.index, self.callee.index, self.purpose, prepares=True), calling_kernel())
         with self.caller.recorder.deeper():
-            self._borrow_from(lenders or arguments)
-            self._fit(arguments)
+            self.borrow_from(lenders or arguments)
+            self.fit(arguments)
             self.callee.allocate_tensors()
 
     def run(
@@ -53,10 +54,10 @@ class Call:
         """Invoke the callee. Returns the results that it could write straight `into` the caller's tensors."""
         self.caller.record(Calling(self.op.index, self.callee.index, self.purpose, iteration), calling_kernel())
         with self.caller.recorder.deeper():
-            self._fit(arguments)
-            borrowed = self._lend_results(into)
+            self.fit(arguments)
+            borrowed = self.lend_results(into)
             self.callee.allocate_tensors()
-            for parameter, argument in self._passed(arguments):
+            for parameter, argument in self.passed(arguments):
                 if parameter.kind is Kind.CUSTOM:
                     parameter.data, parameter.bytes = argument.array, argument.bytes
                 else:
@@ -74,22 +75,25 @@ class Call:
             # LiteRT always plans afresh after this. Only for these graphs does that differ from reacquiring.
             self.callee.invokable &= not (self.callee.variables or self.is_dynamic)
 
-    def _passed(self, arguments: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
+    def passed(self, arguments: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
+        """Each parameter that the callee reads, with its argument."""
         return [pair for pair in zip(self.parameters, arguments, strict=True) if pair[0] in self.callee.inputs]
 
-    def _borrow_from(self, lenders: Sequence[Tensor]) -> None:
-        for parameter, lender in self._passed(lenders):
-            if self.borrows and parameter.kind is not Kind.CUSTOM and parameter.type not in _ALWAYS_COPIED:
+    def borrow_from(self, lenders: Sequence[Tensor]) -> None:
+        """A parameter leaves the callee's arena, and each call points it at the caller's tensor."""
+        for parameter, lender in self.passed(lenders):
+            if self.borrows and parameter.kind is not Kind.CUSTOM and parameter.type not in ALWAYS_COPIED:
                 self.callee.take_out_of_arena(parameter, lender)
 
-    def _fit(self, arguments: Sequence[Tensor]) -> None:
-        for parameter, argument in self._passed(arguments):
+    def fit(self, arguments: Sequence[Tensor]) -> None:
+        """Give each parameter its argument's shape. If that is a new one, the callee will be planned again."""
+        for parameter, argument in self.passed(arguments):
             if parameter.type != argument.type:
                 raise KernelError(f"its {self.purpose} takes {parameter!r}, not {argument!r}")
             if parameter.shape != argument.shape or parameter.kind is Kind.DYNAMIC:
                 self.callee.resize_input_tensor(parameter, argument.shape)
 
-    def _lend_results(self, into: Sequence[Tensor]) -> dict[Tensor, Tensor]:
+    def lend_results(self, into: Sequence[Tensor]) -> dict[Tensor, Tensor]:
         """Which of the callee's results take the bytes of which of the caller's tensors."""
         borrowed = {}
         for result, target in zip_longest(self.results, into):

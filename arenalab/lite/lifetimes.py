@@ -5,7 +5,7 @@ It works by counting references. A tensor is needed for as long as some node has
 
 from collections import defaultdict
 
-from arenalab.lite.planning.sharing_rules import Answer, Candidates, rule_for
+from arenalab.lite.planning.sharing_rules import Candidates, Ruling, rule_for, shareable_inputs
 from arenalab.lite.planning.ties import Births
 from arenalab.packing.problem import NEVER
 from arenalab.runtime.op import Op
@@ -52,21 +52,21 @@ class Lifetimes:
     def identify_in_place_tensors(self) -> None:
         """Let each in-place operator's output take over the first input that the rule allows."""
         for op in self.graph.execution_plan:
-            for input in op.shareable_inputs():
-                answer = self.input_tensor_can_be_shared(op, input)
-                if answer.yes:
+            for input in shareable_inputs(op):  # none, unless sharing.py lists the operator
+                ruling = self.input_tensor_can_be_shared(op, input)
+                if ruling.yes:
                     self.roots[op.output] = root = self.find_shared_tensor(input)
-                    self.record(Shared(op.index, op.output.id, input.id, root.id, answer.candidate))
-                if answer.is_final:
+                    self.record(Shared(op.index, op.output.id, input.id, root.id, ruling.candidate))
+                if ruling.is_final:
                     break
 
-    def input_tensor_can_be_shared(self, op: Op, input: Tensor) -> Answer:
+    def input_tensor_can_be_shared(self, op: Op, input: Tensor) -> Ruling:
         root = self.find_shared_tensor(input)
         share = self.candidates.describe(op, input, root, self.refs[input], self.refs[root])
         if refusal := self.rule(share):
             self.record(ShareRefused(op.index, op.output.id, input.id, root.id, refusal.rule, share), refusal.where)
-            return Answer(False, refusal.final, share)
-        return Answer(True, True, share)
+            return Ruling(False, refusal.final, share)
+        return Ruling(True, True, share)
 
     def find_shared_tensor(self, tensor: Tensor) -> Tensor:
         """Its root: the tensor that owns its bytes, which is itself unless it is an alias."""

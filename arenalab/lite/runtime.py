@@ -1,13 +1,16 @@
-"""A model's subgraphs and what they have in common. `Interpreter` puts LiteRT's Python interface on this."""
+"""A whole model: its subgraphs, and the little that they have in common. Upstream: Interpreter.
+
+No memory is planned at this level. Each subgraph has a planner and two arenas of its own, and is allocated only when
+it is wanted: the main one at once, another signature's by its runner, and a branch by the node that calls it.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
-from arenalab.common.errors import UsageError
-from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import Model
 from arenalab.lite.calling import Call
+from arenalab.lite.planning.what_if import resized_inputs
 from arenalab.lite.subgraph import Subgraph
 from arenalab.runtime.op import Op
 from arenalab.runtime.subgraph import Runtime
@@ -21,6 +24,7 @@ class LiteRuntime(Runtime):
 
     def __init__(self, model: Model, settings: Settings, recorder: Recorder | None = None, backed: bool = True) -> None:
         super().__init__(model, settings, recorder, backed)
+        # What outlives an invocation and is in no arena:
         self.resources: dict[int, np.ndarray] = {}  # resource variables, by id
         self.resource_ids: dict[tuple[str, str], int] = {}  # by container and name
         self.hash_tables: dict[int, dict[object, object]] = {}  # by id
@@ -32,14 +36,10 @@ class LiteRuntime(Runtime):
         return self.subgraphs[0]
 
     def allocate_tensors(self, subgraph: int = 0) -> None:
+        """The delegate goes first, since it decides which nodes and tensors are left to plan."""
         graph = self.subgraphs[subgraph]
-        for wanted, shape in (self.settings.resize or {}).items():
-            id = find_tensor(self.model, wanted)
-            if id.subgraph not in self.model.entries or id.index not in self.model.subgraphs[id.subgraph].inputs:
-                inputs = list(self.model.main.inputs)
-                raise UsageError(f"Only inputs can be resized, and {wanted!r} is none. They are {inputs}.")
-            if id.subgraph == subgraph:
-                graph.resize_input_tensor(graph.tensors[id.index], shape)
+        for index, shape in resized_inputs(self.model, self.settings, subgraph):
+            graph.resize_input_tensor(graph.tensors[index], shape)
         self.apply_lazy_delegate()
         graph.allocate_tensors()
 
@@ -53,4 +53,5 @@ class LiteRuntime(Runtime):
             self.model = replace(self.model, subgraphs=specs, undelegated=self.model)
 
     def call(self, op: Op, callee: int, purpose: Purpose) -> Call:
+        """What the kernels of IF, WHILE and the like reach another subgraph through."""
         return Call(op, self.subgraphs[op.subgraph], self.subgraphs[callee], purpose)

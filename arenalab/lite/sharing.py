@@ -1,17 +1,31 @@
 """When may a node's output take over the bytes of an input?
 
-A rule looks at a `Candidate` and either refuses, giving its reason, or returns None to allow the share.
+Only a few operators ever may. For each of their inputs, a rule looks at a `Candidate` and either refuses, giving
+its reason, or returns None to allow the share.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from arenalab.graph.in_place import InPlace
 from arenalab.graph.model import Kind
+from arenalab.runtime.op import Op
 from arenalab.trace.marks import Where, caller
 from arenalab.trace.words import Because
 
+# Which inputs an output may take over, in the order that they are tried. RELU, TANH and the like could, but do not.
+SHARING_OPERATORS = {
+    **dict.fromkeys(["RESHAPE", "SQUEEZE", "EXPAND_DIMS", "BITCAST"], InPlace(inputs=(0,), writes=False)),
+    **dict.fromkeys(["ADD", "SUB", "MUL", "DIV"], InPlace(inputs=(0, 1), writes=True)),
+    **dict.fromkeys(["SOFTMAX", "DYNAMIC_UPDATE_SLICE"], InPlace(inputs=(0,), writes=True)),
+}
 SCALAR_BYTES = 4
+
+
+def in_place(op: Op) -> InPlace | None:
+    """A kernel of your own says for itself what it bears."""
+    return op.kernel and (SHARING_OPERATORS.get(op.name) if op.kernel.is_builtin else op.kernel.in_place)
 
 
 @dataclass(frozen=True)
@@ -38,7 +52,7 @@ class Refusal(NamedTuple):
     final: bool = False  # no other input is tried
 
 
-Rule = Callable[[Candidate], Refusal | None]
+SharingRule = Callable[[Candidate], Refusal | None]
 
 
 def litert(share: Candidate) -> Refusal | None:

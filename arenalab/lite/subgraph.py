@@ -11,8 +11,8 @@ import numpy as np
 from arenalab.common.errors import KernelError, StateError
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind
+from arenalab.lite.planning.shortcuts import Repeats, prepare
 from arenalab.lite.planning.what_if import planner_for
-from arenalab.lite.support.nodes import note_refusal
 from arenalab.runtime import calls, subgraph
 from arenalab.runtime.op import Op
 from arenalab.runtime.subgraph import Runtime, ids
@@ -25,6 +25,7 @@ class Subgraph(subgraph.Subgraph):
     def __init__(self, runtime: Runtime, index: int) -> None:
         super().__init__(runtime, index)
         self.planner = planner_for(self)  # an ArenaPlanner
+        self.prepare = Repeats().prepare if self.recorder.outlines else prepare  # either calls the kernel's Prepare
         self.custom_allocations: dict[Tensor, np.ndarray] = {}
         self.invokable = False
         self.has_dynamic_tensors = False
@@ -90,9 +91,8 @@ class Subgraph(subgraph.Subgraph):
         if first == 0:
             self.has_dynamic_tensors = first_dynamic(self.outputs) is not None
         for op in self.execution_plan[first:]:
-            calls.prepare(op)
-            note_refusal(op)
-            self.record(self.prepared(op), line_of(op.kernel and op.kernel.prepare))
+            self.prepare(op)
+            self.record(self.prepared(op), self.line_of_prepare(op))
             if dynamic := first_unknown(op):
                 self.record(PreparePaused(op.index, dynamic.id, ids(op.shaped_by)))
                 self.has_dynamic_tensors = True
@@ -162,7 +162,10 @@ def require_data(op: Op) -> None:
 
 
 def first_dynamic(tensors: list[Tensor]) -> Tensor | None:
-    return next((tensor for tensor in tensors if tensor.kind is Kind.DYNAMIC), None)
+    for tensor in tensors:
+        if tensor.kind is Kind.DYNAMIC:
+            return tensor
+    return None
 
 
 def first_unknown(op: Op) -> Tensor | None:

@@ -6,7 +6,6 @@ Our kernels are shared by both runtimes, and compute more forms than either has.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
@@ -15,7 +14,7 @@ from arenalab.common.wording import listing
 from arenalab.graph.model import OPTIONAL, Kind
 from arenalab.runtime import cures
 from arenalab.runtime.op import Op
-from arenalab.runtime.registry import builtin_kernels
+from arenalab.runtime.registry import builtin_kernel
 from arenalab.runtime.tensor import Tensor
 
 Types = str  # element types, with spaces between them
@@ -68,12 +67,8 @@ def lack(op: Op, accepts: Accepts) -> Obstacle | None:
 
 
 def data_of(op: Op) -> Tensor | None:
-    return op.optional(_data_positions().get(op.name, 0))
-
-
-@cache
-def _data_positions() -> dict[str, int]:
-    return {name: kernel.operand for name, kernel in builtin_kernels().items()}
+    kernel = builtin_kernel(op.name)
+    return op.optional(kernel.operand if kernel else 0)
 
 
 def _types(op: Op, data: Tensor, accepts: Accepts) -> Iterator[Obstacle]:

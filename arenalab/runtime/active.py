@@ -58,7 +58,7 @@ class ActiveList:
         self._all: list[Allocation] = []
         self._long_lived: list[Allocation] = []  # by rising offset
         self._at_node: defaultdict[int, list[Allocation]] = defaultdict(list)
-        self._top: float = 0  # of the pile, while they form one: none dies, and each lies right on the last
+        self._top: float = 0  # of the pile, while they form one
         for allocation in allocations:
             self.add(allocation)
 
@@ -71,6 +71,11 @@ class ActiveList:
         else:
             for node in range(first, last + 1):
                 self._at_node[node].append(allocation)
+
+    @property
+    def pile(self) -> list[Allocation] | None:
+        """All of them by rising offset, if none ever dies and each lies right on the one before."""
+        return self._all if self._all and self._top < inf else None
 
     def near(self, first: int, last: int) -> list[Allocation]:
         """In no order, each once: all that are alive at any node from `first` to `last`, and some that are not."""

@@ -46,7 +46,6 @@ class Op:
         self.settings = settings
         self.platform = settings.platform
         self.kernel = kernel
-        self.in_place = kernel.in_place if kernel else None
         self.host = host  # the runtime, for kernels that call subgraphs or use resource variables
         self.inputs = [tensors[i] for i in node.inputs if i != OPTIONAL]
         self.outputs = [tensors[i] for i in node.outputs]
@@ -87,10 +86,6 @@ class Op:
         if tensor is None:
             raise KernelError(f"input {position} is missing")
         return tensor
-
-    def shareable_inputs(self) -> list[Tensor]:
-        """Those whose bytes the output could take over, in the order that they are tried."""
-        return list(filter(None, map(self.optional, self.in_place.inputs))) if self.in_place and self.outputs else []
 
     def temporary(self, name: str, shape: Iterable[int] | None, type: str, persistent: bool = False) -> Tensor:
         """Working memory for this node alone, or with `persistent` for good. With no shape it is dynamic."""

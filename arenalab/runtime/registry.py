@@ -1,9 +1,12 @@
 """Which function computes which operator."""
 
-import pkgutil
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from arenalab.common.arguments import FLAG, Count, Rule, checked, list_of, whole
@@ -15,6 +18,7 @@ P = TypeVar("P", bound=Prepare)
 
 
 _kernels: dict[tuple[str, str | None, bool], Kernel] = {}
+_heeds_users = ContextVar("heeds_users", default=True)
 
 
 def _in_place(given: InPlace) -> InPlace:
@@ -58,9 +62,23 @@ def unregister(op: str) -> None:
 
 
 def find_kernel(op: str, runtime: str) -> Kernel | None:
-    _load_families()
-    users = _kernels.get((op, runtime, False)) or _kernels.get((op, None, False))
-    return users or _kernels.get((op, runtime, True)) or _kernels.get((op, None, True))
+    users = _kernels.get((op, runtime, False)) or _kernels.get((op, None, False)) if _heeds_users.get() else None
+    return users or builtin_kernel(op, runtime)
+
+
+def builtin_kernel(op: str, runtime: str = "lite") -> Kernel | None:
+    _load(op)
+    return _kernels.get((op, runtime, True)) or _kernels.get((op, None, True))
+
+
+@contextmanager
+def only_builtin_kernels() -> Iterator[None]:
+    """For repeating what was done before a user's kernel was registered."""
+    token = _heeds_users.set(False)
+    try:
+        yield
+    finally:
+        _heeds_users.reset(token)
 
 
 def overlap_rule(op: str, kernel: Kernel | None) -> InPlace | None:
@@ -69,7 +87,7 @@ def overlap_rule(op: str, kernel: Kernel | None) -> InPlace | None:
 
 
 def builtin_kernels(runtime: str = "lite") -> dict[str, Kernel]:
-    _load_families()
+    _load()
     return {
         op: _kernels.get((op, runtime, True), found)
         for (op, only_on, is_builtin), found in sorted(_kernels.items(), key=lambda item: item[0][0])
@@ -78,8 +96,17 @@ def builtin_kernels(runtime: str = "lite") -> dict[str, Kernel]:
 
 
 @cache
-def _load_families() -> None:
-    """Kernels register themselves as they are imported, so a new file in `kernels/` needs no entry anywhere."""
-    kernels = import_module("arenalab.kernels")
-    for module in pkgutil.walk_packages(kernels.__path__, f"{kernels.__name__}."):
-        import_module(module.name)
+def _families() -> dict[str, list[str]]:
+    """Each module in `kernels/`, with the operators that a `@kernel(...)` there spells out. So none needs an entry."""
+    package, found = Path(__file__).parents[1], {}
+    for file in sorted(package.glob("kernels/**/[!_]*.py")):
+        decorators = "".join(re.findall(r"@kernel\([^()=]*", file.read_text("utf-8")))
+        found[".".join(file.relative_to(package.parent).with_suffix("").parts)] = decorators.split('"')[1::2]
+    return found
+
+
+@cache
+def _load(op: str = "") -> None:
+    """Kernels register themselves as they are imported. A name that no module spells out may be computed in any."""
+    for module in [module for module, ops in _families().items() if op in ops] or _families():
+        import_module(module)

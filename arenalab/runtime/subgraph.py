@@ -14,6 +14,7 @@ from arenalab.runtime.registry import find_kernel, overlap_rule
 from arenalab.runtime.tensor import Tensor
 from arenalab.settings import Settings
 from arenalab.trace.events import Invoked, InvokeFinished, InvokeStarted, Prepared
+from arenalab.trace.marks import Line, line_of
 from arenalab.trace.recorder import Recorder
 from arenalab.trace.trace import Column, Trace
 from arenalab.trace.values import Value
@@ -89,6 +90,9 @@ class Subgraph(ABC):
     def prepared(self, op: Op) -> Prepared:
         outputs, temporaries = tuple([t.sized() for t in op.outputs]), tuple([t.sized() for t in op.temporaries])
         return Prepared(op.index, outputs, temporaries, op.assumed, op.obstacle, tuple([t.sized() for t in op.states]))
+
+    def line_of_prepare(self, op: Op) -> Line | None:
+        return None if self.recorder.outlines else line_of(op.kernel and op.kernel.prepare)
 
     def invoke_started(self) -> InvokeStarted:
         return InvokeStarted(self.invocations - 1, ids(self.inputs), self.values(self.inputs + self.variables))

@@ -23,7 +23,9 @@ PURPOSES = {  # by the option that names the subgraph, in the order that they ar
 
 def callees(node: Node) -> list[tuple[int, Purpose]]:
     """The subgraphs that a node may run, each with its purpose."""
-    if node.op == "STABLEHLO_CASE" or not node.callees:
+    if not node.callees:
+        return []
+    if node.op == "STABLEHLO_CASE":
         return [(index, Purpose.BRANCH) for index in node.callees]
     return [(node.options[option], purpose) for option, purpose in PURPOSES.items() if option in node.options]
 
@@ -55,9 +57,9 @@ class Walk:
             for callee, purpose in callees(node):
                 self.call(subgraph, number, callee, purpose, depth)
             prepared, reads = self.prepared[subgraph, number], ids_in(subgraph, node.inputs)
-            temporaries = tuple(sized.tensor for sized in prepared.temporaries)
-            variables = tuple(id for id in reads if graph.tensors[id.index].is_variable)
-            writes = tuple(sized.tensor for sized in prepared.outputs + prepared.states) + variables
+            temporaries = tuple([sized.tensor for sized in prepared.temporaries])
+            variables = [id for id in reads if graph.tensors[id.index].is_variable]
+            writes = tuple([sized.tensor for sized in prepared.outputs + prepared.states] + variables)
             self.record(Invoked(number, reads, writes, temporaries, {}), subgraph, depth)
             if (subgraph, number) in self.pauses and number + 1 < len(graph.nodes):
                 return number
@@ -75,4 +77,4 @@ class Walk:
 
 
 def ids_in(subgraph: int, indices: Iterable[int]) -> tuple[TensorId, ...]:
-    return tuple(TensorId(subgraph, index) for index in indices if index != OPTIONAL)
+    return tuple([TensorId(subgraph, index) for index in indices if index != OPTIONAL])

@@ -111,9 +111,8 @@ class Prepared(Event):
     def changes(self) -> Iterator[Change]:
         for sized in self.outputs + self.temporaries + self.states:
             yield from sized.changes()
-            if sized.kind is Kind.DYNAMIC:
-                yield sized.tensor, "offset", None
-        yield from ((sized.tensor, "owner", self.node) for sized in self.temporaries)
+        for sized in self.temporaries:
+            yield sized.tensor, "owner", self.node
 
 
 @dataclass(frozen=True)

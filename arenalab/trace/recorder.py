@@ -14,7 +14,10 @@ from arenalab.graph.model import TensorId
 from arenalab.trace.events import Event, InvokeStarted, Phase, Stopped
 from arenalab.trace.frames import Stack, Weighed, stack_at, weighed_at
 from arenalab.trace.marks import Line, Where, deciding_line
+from arenalab.trace.outline import LEFT_OUT
 from arenalab.trace.values import Value, snapshot
+
+NO_LINE = Line("", 0)
 
 
 class Step(NamedTuple):
@@ -42,10 +45,11 @@ on_step: ContextVar[Callable[[list[Step]], None] | None] = ContextVar("on_step",
 
 
 class Recorder:
-    def __init__(self, on: bool = True, ends_run: bool = False, inspects: bool = True) -> None:
+    def __init__(self, on: bool = True, ends_run: bool = False, inspects: bool = True, outlines: bool = False) -> None:
         self.on = on
         self.ends_run = ends_run  # once no more of it is recorded
         self.inspects = inspects  # whether to keep the stack and the values, which a mere plan does without
+        self.outlines = outlines  # whether to do without single decisions and lines of source too
         self.steps: list[Step] = []
         self._on_step = on_step.get() if inspects else None
         self._depth = 0
@@ -57,7 +61,11 @@ class Recorder:
             if self.on:
                 self.add(event, subgraph, self._depth, where or sys._getframe(1))
 
-        return record
+        def outline(event: Event, where: Where | None = None) -> None:
+            if type(event) not in LEFT_OUT:
+                self.steps.append(Step(event, event.phase or Phase.PREPARE, subgraph, self._depth, NO_LINE))
+
+        return outline if self.outlines else record
 
     @contextmanager
     def deeper(self) -> Iterator[None]:

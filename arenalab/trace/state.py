@@ -47,8 +47,8 @@ class State:
         for number, graph in enumerate(model.subgraphs):
             guessed = set() if platform.trusts_stored_shapes else {i for node in graph.nodes for i in node.outputs}
             for index, spec in enumerate(graph.tensors):
-                is_sized = spec.kind is not Kind.DYNAMIC and index not in guessed
-                state = TensorState(spec.name, spec.type, spec.shape, spec.bytes, spec.kind, is_sized)
+                is_sized = (kind := spec.kind) is not Kind.DYNAMIC and index not in guessed
+                state = TensorState(spec.name, spec.type, spec.shape, spec.bytes, kind, is_sized)
                 self.tensors[TensorId(number, index)] = state
 
     def arena_of(self, subgraph: int) -> int:
@@ -56,8 +56,9 @@ class State:
         return 0 if self._one_arena else subgraph
 
     def apply(self, step: Step) -> None:
+        tensors = self.tensors
         for tensor, name, value in step.event.changes():
-            setattr(self.arenas[self.arena_of(step.subgraph)] if tensor is None else self.tensors[tensor], name, value)
+            setattr(self.arenas[self.arena_of(step.subgraph)] if tensor is None else tensors[tensor], name, value)
 
     def holder(self, tensor: TensorId) -> TensorId:
         """The tensor whose allocation holds this one's bytes: its root, or itself."""

@@ -1,6 +1,6 @@
 """A finished recording. It is a value: going to any step, forwards or backwards, runs nothing again."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
@@ -31,12 +31,23 @@ class Trace:
     allocated: int  # the step at which the first AllocateTensors, after any resize, is complete
     timeline: tuple[Column, ...] = ()  # Micro: what each planner step stands for
     overlaps: Mapping[str, InPlace | None] = field(default_factory=dict)  # what each operator's kernel bore, then
+    record_whole: Callable[[], "Trace"] | None = None  # if this is only an outline
 
     def __len__(self) -> int:
         return len(self.steps)
 
     def __repr__(self) -> str:
         return f"<Trace of {self.model.name!r}: {len(self)} steps>"
+
+    @cached_property
+    def whole(self) -> "Trace":
+        """With a step for every decision."""
+        return self.record_whole() if self.record_whole else self
+
+    @cached_property
+    def final(self) -> State:
+        """The state after the last step. All who ask share it, so none may change it."""
+        return self.state(-1)
 
     def initial_state(self) -> State:
         return State(self.model, self.settings.platform)

@@ -6,7 +6,7 @@ import pytest
 import arenalab
 from arenalab.graph.in_place import IN_PLACE, may_overlap
 from arenalab.graph.model import TensorSpec
-from arenalab.runtime.registry import builtin_kernels
+from arenalab.lite.sharing import SHARING_OPERATORS
 from flawed import with_offline_plan
 from micro_judge import Case, judge
 
@@ -54,10 +54,9 @@ def test_the_real_micro_is_right_in_place():
 
 
 def test_whatever_litert_shares_is_allowed():
-    for op, kernel in builtin_kernels().items():
-        if kernel.in_place:
-            spec, rule = TensorSpec("", SHAPE), IN_PLACE.get(op, kernel.in_place)
-            assert all(may_overlap(rule, position, spec, spec) for position in kernel.in_place.inputs), op
+    spec = TensorSpec("", SHAPE)
+    for op, rule in SHARING_OPERATORS.items():
+        assert all(may_overlap(IN_PLACE[op], position, spec, spec) for position in rule.inputs), op
 
 
 def test_a_broadcast_or_a_wider_type_is_not_in_place():

@@ -8,7 +8,7 @@ from arenalab import limits
 from arenalab.common.errors import LimitError
 from arenalab.graph.model import TensorId
 from arenalab.lite.arena import Arena
-from arenalab.runtime.active import ActiveList, Allocation
+from arenalab.runtime.active import Allocation
 from arenalab.trace.events import GapTried
 
 T = TensorId(0, 0)
@@ -81,6 +81,7 @@ def test_the_active_list_answers_as_a_plain_walk_would():
     allocations = [
         Allocation(*sorted(draw.sample(range(9999), 2)), *life, T._replace(index=i)) for i, life in enumerate(lives)
     ]
-    active = ActiveList(allocations=allocations)
+    arena = arena_with()
+    arena.active.replace(allocations)
     for first, last in lives:
-        assert active.alive_during(first, last) == sorted(a for a in allocations if a.first <= last and first <= a.last)
+        assert arena.in_the_way(first, last) == sorted(a for a in allocations if a.first <= last and first <= a.last)

@@ -6,7 +6,6 @@ import pytest
 import arenalab
 from arenalab import Graph
 from arenalab.graph.model import Kind, TensorSpec
-from arenalab.lite.compat.debug_info import base_pointer, dump_debug_info, get_alloc_info
 from arenalab.lite.runtime import LiteRuntime
 from arenalab.packing.problem import NEVER
 from arenalab.settings import Settings
@@ -46,7 +45,7 @@ def test_execute_allocations_places_the_pinned_and_then_the_largest():
     main = our_lite(chain())
     assert offsets(main) == CHAIN_OFFSETS
     assert lives(main)["temporary"] == (1, 1)
-    assert get_alloc_info(main.planner) == (640, 10)
+    assert committed(main.planner) == (640, 10)
 
 
 def test_execute_allocations_a_node_at_a_time():
@@ -113,7 +112,7 @@ def test_release_and_acquire_keep_the_plan_and_the_variables():
     state.write(5)
     planner.release_non_persistent_memory()
     assert not planner.has_non_persistent_memory
-    assert (base_pointer(planner, Kind.ARENA), get_alloc_info(planner)) == (0, (0, 10))
+    assert (base_pointer(planner, Kind.ARENA), committed(planner)) == (0, (0, 10))
     assert set(offsets(main).values()) == {None}
     planner.acquire_non_persistent_memory()
     assert planner.has_non_persistent_memory
@@ -125,13 +124,15 @@ def test_tensors_are_views_at_their_offsets():
     main = our_lite(chain())
     for tensor in main.tensors:
         assert tensor.array.ctypes.data == base_pointer(main.planner, tensor.kind) + tensor.offset
-    assert base_pointer(main.planner, Kind.DYNAMIC) == 0
 
 
-def test_the_debug_dump_lists_both_arenas():
-    lines = [" ".join(line.split()) for line in dump_debug_info(our_lite(chain()).planner).splitlines()]
-    assert lines[:2] == ["arena_rw: 640 bytes", "0 to 64 nodes 0 to the end tensor 0 x"]
-    assert lines[-2:] == ["arena_rw_persistent: 10 bytes", "0 to 10 nodes 0 to the end tensor 4 state"]
+def base_pointer(planner, kind):
+    buffer = (planner.arena if kind is Kind.ARENA else planner.persistent_arena).buffer
+    return 0 if buffer is None else buffer.ctypes.data
+
+
+def committed(planner):
+    return planner.arena.committed, planner.persistent_arena.committed
 
 
 def test_allocating_again_does_nothing():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from arenalab.analysis.plans import report
-from arenalab.analysis.plans.usage import Block
+from arenalab.analysis.plans.usage import HeapBlock
 from arenalab.common.wording import listing
 from arenalab.graph.model import Kind, TensorId
 from arenalab.trace.delegate_events import WeightsPacked, WorkspacePlanned
@@ -53,7 +53,7 @@ class Bill:
         return report.table([("bytes", "where", "for" * any(row[2] for row in rows)), *rows], numeric=1)
 
 
-def bill_of(traces: list[Trace], held: Counter[Block]) -> Bill:
+def bill_of(traces: list[Trace], held: Counter[HeapBlock]) -> Bill:
     items = [*_arenas(traces, held), *_delegates_own(traces), _heap_tensors(traces, held)]
     return Bill(tuple(item for item in items if item.bytes))
 
@@ -64,7 +64,7 @@ def workspace_bytes(trace: Trace, until: int | None = None) -> int:
     return max((event.bytes for number, event in planned if until is None or number <= until), default=0)
 
 
-def _arenas(traces: list[Trace], held: Counter[Block]) -> Iterator[Item]:
+def _arenas(traces: list[Trace], held: Counter[HeapBlock]) -> Iterator[Item]:
     for block, bytes in sorted(entry for entry in held.items() if entry[0].tensor is None):
         where = f" of subgraph {block.subgraph}" if block.subgraph else ""
         if block.kind is Kind.PERSISTENT:
@@ -79,7 +79,7 @@ def _persistent_contents(traces: list[Trace], subgraph: int) -> str:
     """Its tensors, by the reason why they must outlast a run, the largest first."""
     found: dict[TensorId, tuple[int, str, str]] = {}
     for trace in traces:
-        for id, tensor in trace.state(-1).tensors.items():
+        for id, tensor in trace.final.tensors.items():
             if id.subgraph == subgraph and tensor.kind is Kind.PERSISTENT and tensor.offset is not None:
                 found[id] = (tensor.bytes, _why_persistent(trace, id, tensor), trace.labels[id])
     groups = defaultdict(list)
@@ -110,7 +110,7 @@ def _delegates_own(traces: list[Trace]) -> Iterator[Item]:
         yield Item(name, sum(getattr(event, field) for event in latest.values()), holds, is_estimate=True)
 
 
-def _heap_tensors(traces: list[Trace], held: Counter[Block]) -> Item:
+def _heap_tensors(traces: list[Trace], held: Counter[HeapBlock]) -> Item:
     blocks = [block for block, _ in held.most_common() if block.tensor is not None]
     labels = {id: label for trace in traces for id, label in trace.labels.items()} if blocks else {}
     names = listing((labels[TensorId(block.subgraph, block.tensor or 0)] for block in blocks), most=3)

@@ -26,22 +26,22 @@ class LeftOut(NamedTuple):
 class DelegatedPlan(LitePlan):
     @property
     def is_own(self) -> bool:
-        return callable(self.trace.settings.delegate)
+        return callable(self.outline.settings.delegate)
 
     @property
     def execution_plan(self) -> list[int | list[int]]:
         """The main subgraph's steps: a node of the file, or a list of those that one delegate node replaces."""
-        return [step if isinstance(step, int) else list(step) for step in self.trace.model.main.execution_plan]
+        return [step if isinstance(step, int) else list(step) for step in self.outline.model.main.execution_plan]
 
     @cached_property
     def left_out(self) -> list[LeftOut]:
-        trace, graphs = self.trace, self.trace.model.stored.subgraphs
+        trace, graphs = self.outline, self.outline.model.stored.subgraphs
         refused = ((trace.steps[number].subgraph, event) for number, event in trace.events(NodeRefused))
         return [LeftOut(n, e.stored, graphs[n].nodes[e.stored].op, e.reason, e.cure) for n, e in refused]
 
     @property
     def workspace_bytes(self) -> int:
-        return workspace_bytes(self.trace, until=self.trace.allocated)
+        return workspace_bytes(self.outline, until=self.outline.allocated)
 
     @property
     def needed_bytes(self) -> int:
@@ -50,7 +50,7 @@ class DelegatedPlan(LitePlan):
     @property
     def mapped_bytes(self) -> int:
         """The file, or for a graph that has none, its constants."""
-        model = self.trace.model
+        model = self.outline.model
         constants = (len(spec.data or b"") for graph in model.subgraphs for spec in graph.tensors)
         return len(model.content) if model.content else sum(constants)
 
@@ -66,7 +66,7 @@ class DelegatedPlan(LitePlan):
     @cached_property
     def runtimes_obstacles(self) -> list[Obstacle]:
         text, cure = "What your delegate keeps for itself is not known.", "Leave room for its copy of the weights."
-        is_unknown = self.is_own and any(self.trace.events(SubsetReplaced))
+        is_unknown = self.is_own and any(self.outline.events(SubsetReplaced))
         return super().runtimes_obstacles + [Obstacle(text, cure, Weight.UNCOUNTED)] * is_unknown
 
     def figures(self) -> dict[str, Any]:
@@ -87,7 +87,7 @@ class DelegatedPlan(LitePlan):
     def summary(self) -> list[str]:
         file = Item("the file, besides", self.mapped_bytes, "mapped, so the system may drop its pages")
         note = "" if self.is_own else "Estimates are for x86-64 with AVX2. "
-        when = "At the peak of the run the" if self.trace.has_run else "The"
+        when = "At the peak of the run the" if self.outline.has_run else "The"
         return [
             f"{when} bill on LiteRT with {self._who}:",
             self.bill.table(self.bill.sum, file),
@@ -99,8 +99,8 @@ class DelegatedPlan(LitePlan):
         return "your delegate" if self.is_own else "XNNPACK"
 
     def _partitions(self) -> str:
-        nodes = sum(len(graph.nodes) for graph in self.trace.model.stored.subgraphs)
-        taken, partitions = nodes - len(self.left_out), len(list(self.trace.events(SubsetReplaced)))
+        nodes = sum(len(graph.nodes) for graph in self.outline.model.stored.subgraphs)
+        taken, partitions = nodes - len(self.left_out), len(list(self.outline.events(SubsetReplaced)))
         share = f"{taken:,} of the {count(nodes, 'node')}, in {count(partitions, 'partition')}"
         lines = [f"{capitalized(self._who)} takes {share if taken else 'no node'}."]
         lines[0] += " These stay with LiteRT, by their numbers in the file:" * bool(self.left_out)

@@ -1,6 +1,7 @@
 """LiteRT's plan: its arenas, what it keeps on the heap, and the same for the model's other signatures."""
 
 from collections import Counter, defaultdict
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,16 +9,18 @@ from arenalab import limits
 from arenalab.analysis.plans import report, uncounted
 from arenalab.analysis.plans.bill import Bill, bill_of
 from arenalab.analysis.plans.plan import Plan
-from arenalab.analysis.plans.usage import Block, most_held, resource_variables
-from arenalab.analysis.record.recording import record_other_entries, record_with
+from arenalab.analysis.plans.usage import HeapBlock, most_held, resource_variables
 from arenalab.common.obstacle import Obstacle
 from arenalab.common.wording import count, listing, printable, size
-from arenalab.graph.model import Kind, Model, TensorId
+from arenalab.graph.model import Kind, Model
 from arenalab.lite.support.models import model_faults
-from arenalab.settings import Settings
-from arenalab.trace.delegate_events import SubsetReplaced
 from arenalab.trace.events import Prepared
 from arenalab.trace.trace import Trace
+
+BY_DEFAULT = (
+    "By default LiteRT applies XNNPACK, which takes a different amount, often several times as much. "
+    'To see it, give delegate="xnnpack" (--delegate xnnpack).'
+)
 
 
 class SignatureSize(NamedTuple):
@@ -26,20 +29,22 @@ class SignatureSize(NamedTuple):
     bytes: int  # of its subgraph, and of those that it calls
 
 
+@dataclass(frozen=True, repr=False)
 class LitePlan(Plan):
-    @cached_property
+    other_entries: tuple[Trace, ...] = ()  # for the subgraphs that LiteRT allocates only when they are called for
+
+    @property
     def traces(self) -> list[Trace]:
-        """Its own, and one for each subgraph that LiteRT allocates only when it is called for."""
-        return [self.trace, *record_other_entries(self.trace)]
+        return [self.outline, *self.other_entries]
 
     @cached_property
-    def held(self) -> Counter[Block]:
+    def held(self) -> Counter[HeapBlock]:
         """Every arena and heap block at the peak, with every signature allocated."""
-        held: Counter[Block] = Counter()
+        held: Counter[HeapBlock] = Counter()
         for trace in self.traces:
             held |= most_held(trace)
-        for handle, _, bytes in resource_variables(self.trace, self.state):
-            held[Block(Kind.DYNAMIC, *handle)] = bytes
+        for handle, _, bytes in resource_variables(self.outline, self.state):
+            held[HeapBlock(Kind.DYNAMIC, *handle)] = bytes
         return +held
 
     @cached_property
@@ -61,12 +66,12 @@ class LitePlan(Plan):
 
     @property
     def description(self) -> str:
-        arena = self.held[Block(Kind.ARENA, 0)]
+        arena = self.held[HeapBlock(Kind.ARENA, 0)]
         return f"an arena of {size(arena)}" + (f", and {size(self.needed_bytes)} in all" if len(self.held) > 1 else "")
 
     @property
     def signatures(self) -> list[SignatureSize]:
-        model = self.trace.model
+        model = self.outline.model
         return [
             SignatureSize(each.key, each.subgraph, self._bytes_of(_reached(model, each.subgraph)))
             for each in model.signatures
@@ -75,7 +80,7 @@ class LitePlan(Plan):
     @cached_property
     def runtimes_obstacles(self) -> list[Obstacle]:
         failures = [Obstacle(trace.stopped.reason) for trace in self.traces if trace.stopped and trace.stopped.failed]
-        in_the_file = [obstacle.after("The real LiteRT") for obstacle in model_faults(self.trace.model.stored)]
+        in_the_file = [obstacle.after("The real LiteRT") for obstacle in model_faults(self.outline.model.stored)]
         more = dict.fromkeys(obstacle for trace in self.traces for obstacle in uncounted.of_litert(trace))
         return [*failures, *in_the_file, *self._refused_nodes(), *more]
 
@@ -94,14 +99,14 @@ class LitePlan(Plan):
             "arena_bytes": self.arena_bytes,
             "persistent_bytes": self.persistent_bytes,
             "heap_bytes": self.heap_bytes,
-            "was_run": self.trace.has_run,
+            "was_run": self.outline.has_run,
             "signatures": [signature._asdict() for signature in self.signatures],
             "tensors": [self.row(id) for id in planned],
         }
 
     def sections(self) -> list[str]:
-        trace = self.trace
-        last = trace.state(-1) if trace.has_run else self.state  # a run may plan more
+        trace = self.outline
+        last = trace.final if trace.has_run else self.state  # a run may plan more
         return [
             "\n".join(filter(None, self.summary())),
             self._signature_section(),
@@ -111,27 +116,14 @@ class LitePlan(Plan):
 
     def summary(self) -> list[str]:
         """The report's first paragraph."""
-        return [*self._parts(), self._assumptions(), self._as_it_really_runs() if self.runs else ""]
+        return [*self._parts(), self._assumptions(), BY_DEFAULT if self.runs else ""]
 
     def _parts(self) -> list[str]:
-        when = "At the peak of the run it" if self.trace.has_run else "It"
+        when = "At the peak of the run it" if self.outline.has_run else "It"
         return [f"{when} is made of:", self.bill.table()] if len(self.bill.items) > 1 else []
 
-    def _as_it_really_runs(self) -> str:
-        """This takes a second plan, so only the report asks for it."""
-        trace = self.trace
-        last, inputs = trace.state(-1), [TensorId(0, index) for index in trace.model.main.inputs]
-        shapes = {id: last.tensors[id].shape for id in inputs if last.tensors[id].kind is Kind.ARENA}
-        settings = Settings(delegate="xnnpack", num_threads=trace.settings.num_threads).but(resize=shapes)
-        other = LitePlan(record_with(trace.model, settings, invocations=0, inspects=False))
-        if other.trace.stopped or not any(other.trace.events(SubsetReplaced)):
-            return ""
-        amount = f"{'at least' if other.is_lower_bound else 'about'} {size(other.bill.total)}"
-        text = f"By default LiteRT applies XNNPACK, and then takes {amount} in all, packed weights included."
-        return f'{text} See delegate="xnnpack" (--delegate xnnpack).'
-
     def _assumptions(self) -> str:
-        settings = self.trace.settings
+        settings = self.outline.settings
         threads = f", {settings.num_threads} threads" if settings.num_threads > 1 else ""
         text = f"That is on LiteRT with {settings.kernels} kernels{threads} and no delegate; weights stay in the file."
         if self.arena_bytes > limits.committed_bytes:

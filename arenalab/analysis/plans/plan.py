@@ -11,8 +11,8 @@ from arenalab.analysis.plans.card import BAD, GOOD, NEUTRAL, card
 from arenalab.analysis.plans.layout import Layout, layout
 from arenalab.analysis.plans.picture import thumbnail
 from arenalab.analysis.plans.verdict import Saving, Verdict, judge
-from arenalab.analysis.sanitizer.audit import Audit
-from arenalab.analysis.sanitizer.faults import faults_of
+from arenalab.analysis.sanitizer.faults import faults_in
+from arenalab.common.bulk import in_bulk
 from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import count, printable, size
 from arenalab.graph.arithmetic import multiply_accumulates
@@ -29,16 +29,17 @@ FORMAT_VERSION = 1  # of `to_dict`
 
 @dataclass(frozen=True, repr=False)
 class Plan(ABC):
-    trace: Trace
+    outline: Trace  # it has every result, but on LiteRT it may lack the steps that led there
     savings: tuple[Saving, ...] = ()  # what to do about a plan that is over its budget
 
+    @in_bulk()
     def __repr__(self) -> str:
         return "\n\n".join(filter(None, [repr(self.verdict), *self.sections(), self.other_costs(), self.elsewhere()]))
 
     def _repr_html_(self) -> str:
-        is_judged = self.trace.settings.budget is not None
+        is_judged = self.outline.settings.budget is not None
         colour = BAD if not self.verdict else GOOD if is_judged else NEUTRAL
-        return card(repr(self), [thumbnail(self.trace, self.layout)], colour)
+        return card(repr(self), [thumbnail(self.outline, self.layout)], colour)
 
     @abstractmethod
     def sections(self) -> list[str]:
@@ -63,14 +64,20 @@ class Plan(ABC):
         """What `to_dict` says for this runtime alone."""
 
     @property
+    def trace(self) -> Trace:
+        """Every step of making this plan."""
+        return self.outline.whole
+
+    @property
     def traces(self) -> list[Trace]:
         """Together they cover every subgraph that a caller can reach."""
-        return [self.trace]
+        return [self.outline]
 
     @cached_property
+    @in_bulk()
     def obstacles(self) -> list[Obstacle]:
         """All that stands between this plan and right outputs. The sanitizer's first finding speaks for the rest."""
-        faults = (fault for trace in self.traces if not trace.has_failed for fault in faults_of(Audit(trace)))
+        faults = (fault for trace in self.traces if not trace.has_failed for fault in faults_in(trace))
         first = [Obstacle(fault.text, fault.cure, Weight.WRONG) for fault in islice(faults, 1)]
         return [*self.runtimes_obstacles, *first]
 
@@ -85,20 +92,21 @@ class Plan(ABC):
 
     @cached_property
     def state(self) -> State:
-        return self.trace.state(self.trace.allocated)
+        trace = self.outline
+        return trace.final if trace.allocated == len(trace) - 1 else trace.state(trace.allocated)
 
     @cached_property
     def layout(self) -> Layout:
         """Of the main arena."""
-        return layout(self.trace, self.state)
+        return layout(self.outline, self.state)
 
     @property
     def arena_bytes(self) -> int:
-        return self.trace.high_water(self.trace.allocated)
+        return self.outline.high_water(self.outline.allocated)
 
     @property
     def budget_bytes(self) -> int | None:
-        return min(filter(None, [self.trace.settings.budget, self.given_bytes]), default=None)
+        return min(filter(None, [self.outline.settings.budget, self.given_bytes]), default=None)
 
     @property
     def description(self) -> str:
@@ -120,18 +128,18 @@ class Plan(ABC):
 
     @cached_property
     def flash_bytes(self) -> int:
-        return len(flatbuffer(self.trace.model))
+        return len(flatbuffer(self.outline.model))
 
     @cached_property
     def graphs(self) -> list[SubgraphSpec]:
         """The file's nodes, with the shapes that were planned or run, which after a resize are not the file's."""
-        tensors = (self.trace.state(-1) if self.trace.has_run else self.state).tensors
+        tensors = (self.outline.final if self.outline.has_run else self.state).tensors
 
         def shaped(number: int, graph: SubgraphSpec) -> SubgraphSpec:
             pairs = ((spec, tensors[TensorId(number, index)].shape) for index, spec in enumerate(graph.tensors))
             return replace(graph, tensors=tuple(t if t.shape == new else replace(t, shape=new) for t, new in pairs))
 
-        return [shaped(number, graph) for number, graph in enumerate(self.trace.model.stored.subgraphs)]
+        return [shaped(number, graph) for number, graph in enumerate(self.outline.model.stored.subgraphs)]
 
     @property
     def multiply_accumulates(self) -> int:
@@ -139,9 +147,10 @@ class Plan(ABC):
 
     def other_costs(self) -> str:
         arithmetic = count(self.multiply_accumulates, "multiply-accumulate")
-        return (
-            f"The model takes {size(self.flash_bytes)} of flash and {arithmetic}. See `arenalab costs` for each layer."
-        )
+        if any(node.op == "WHILE" for graph in self.graphs for node in graph.nodes):
+            arithmetic += ", counting only one turn of each loop"
+        flash = size(self.flash_bytes)
+        return f"The model takes {flash} of flash and {arithmetic}. See `arenalab costs` for each layer."
 
     @property
     def given_bytes(self) -> int | None:
@@ -151,7 +160,7 @@ class Plan(ABC):
     @property
     def title(self) -> str:
         """Of what it is planned for."""
-        return self.trace.settings.platform.title
+        return self.outline.settings.platform.title
 
     def notes(self) -> list[str]:
         """For the verdict."""
@@ -163,16 +172,17 @@ class Plan(ABC):
 
     @cached_property
     def verdict(self) -> Verdict:
-        verdict = judge(printable(self.trace.model.name), self.title, self, self.budget_bytes, self.trace.settings)
+        verdict = judge(printable(self.outline.model.name), self.title, self, self.budget_bytes, self.outline.settings)
         return replace(verdict, savings=self.savings, notes=(*self.notes(), *verdict.notes))
 
     def offset(self, tensor: TensorLike) -> int | None:
-        return self.state.offset(find_tensor(self.trace.model, tensor))
+        return self.state.offset(find_tensor(self.outline.model, tensor))
 
+    @in_bulk()
     def to_dict(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
-            "runtime": self.trace.settings.runtime,
+            "runtime": self.outline.settings.runtime,
             "verdict": self.verdict.to_dict(),
             "needed_bytes": self.needed_bytes,
             "is_lower_bound": self.is_lower_bound,
@@ -180,18 +190,18 @@ class Plan(ABC):
             "flash_bytes": self.flash_bytes,
             "multiply_accumulates": self.multiply_accumulates,
             "warnings": self.warnings,
-            "operator_versions": operator_versions(self.trace.model.stored),
-            "oldest_runtime": oldest_runtime(self.trace.model),
+            "operator_versions": operator_versions(self.outline.model.stored),
+            "oldest_runtime": oldest_runtime(self.outline.model),
             **self.figures(),
         }
 
     def to_json(self, path: exports.Destination = None) -> str:
         """`to_dict` as text, which is also written to `path` if one is given."""
-        return exports.to_json(self.to_dict(), self.trace.model, path)
+        return exports.to_json(self.to_dict(), self.outline.model, path)
 
     def to_csv(self, path: exports.Destination = None) -> str:
         """A row for each tensor and scratch buffer of `to_dict`."""
-        return exports.to_csv(self.to_dict(), self.trace.model, path)
+        return exports.to_csv(self.to_dict(), self.outline.model, path)
 
     def row(self, id: TensorId) -> dict[str, Any]:
         tensor, holder = self.state.tensors[id], self.state.holder(id)

@@ -7,22 +7,20 @@ from typing_extensions import Unpack
 
 from arenalab.analysis.plans.delegated_plan import DelegatedPlan
 from arenalab.analysis.plans.lite_plan import LitePlan
-from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.plan import Plan
-from arenalab.analysis.record.recording import record_with
+from arenalab.analysis.record.recording import record_other_entries, record_outline
 from arenalab.common.errors import KernelError
 from arenalab.graph.loading import ModelLike, load
 from arenalab.options import Options
 from arenalab.settings import Settings
 from arenalab.trace.trace import Trace
 
-PLANS: dict[str, type[Plan]] = {"lite": LitePlan, "micro": MicroPlan}
 Planned = Plan | Trace | ModelLike
 
 
 def plan_model(model: ModelLike, **options: Unpack[Options]) -> Plan:
     """Plan a model's memory, allocating none of it."""
-    return plan_of(unless_failed(record_with(load(model), Settings().but(**options), invocations=0, inspects=False)))
+    return plan_of(unless_failed(record_outline(load(model), Settings().but(**options))))
 
 
 plan = plan_model
@@ -35,7 +33,12 @@ def unless_failed(trace: Trace) -> Trace:
 
 
 def plan_of(trace: Trace) -> Plan:
-    return DelegatedPlan(trace) if trace.settings.delegate else PLANS[trace.settings.runtime](trace)
+    if trace.settings.runtime == "lite":
+        kind = DelegatedPlan if trace.settings.delegate else LitePlan
+        return kind(trace, other_entries=tuple(record_other_entries(trace)))
+    from arenalab.analysis.plans.micro_plan import MicroPlan  # a plan for LiteRT does not wait for it
+
+    return MicroPlan(trace)
 
 
 def as_plan(planned: Planned, options: Mapping[str, Any]) -> Plan:

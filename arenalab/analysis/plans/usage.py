@@ -12,7 +12,7 @@ from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
 
 
-class Block(NamedTuple):
+class HeapBlock(NamedTuple):
     """One request to the system's allocator."""
 
     kind: Kind  # ARENA or PERSISTENT for a whole arena, DYNAMIC for a tensor on the heap
@@ -20,29 +20,29 @@ class Block(NamedTuple):
     tensor: int | None = None  # the index of that tensor
 
 
-class Resource(NamedTuple):
+class ResourceVariable(NamedTuple):
     handle: TensorId
     name: str
     bytes: int
 
 
-def most_held(trace: Trace) -> Counter[Block]:
+def most_held(trace: Trace) -> Counter[HeapBlock]:
     """The most that each block ever takes. Arenas only grow and heap tensors stay, so the sum is the peak."""
-    held: Counter[Block] = Counter()
+    held: Counter[HeapBlock] = Counter()
     for step in trace.steps:
         for block, bytes in _sizes(step):
             held[block] = max(held[block], bytes)
     return held
 
 
-def _sizes(step: Step) -> Iterator[tuple[Block, int]]:
+def _sizes(step: Step) -> Iterator[tuple[HeapBlock, int]]:
     event = step.event
     if isinstance(event, e.Committed):
-        yield Block(Kind.ARENA, step.subgraph), event.bytes
-        yield Block(Kind.PERSISTENT, step.subgraph), event.persistent_bytes
+        yield HeapBlock(Kind.ARENA, step.subgraph), event.bytes
+        yield HeapBlock(Kind.PERSISTENT, step.subgraph), event.persistent_bytes
     for sized in sized_by(event):
         if sized.kind in (Kind.DYNAMIC, Kind.FOLDED) and sized.is_sized:
-            yield Block(Kind.DYNAMIC, *sized.tensor), sized.bytes
+            yield HeapBlock(Kind.DYNAMIC, *sized.tensor), sized.bytes
 
 
 def sized_by(event: e.Event) -> tuple[e.Sized, ...]:
@@ -52,15 +52,15 @@ def sized_by(event: e.Event) -> tuple[e.Sized, ...]:
     return event.resized if isinstance(event, e.Invoked) else ()
 
 
-def resource_variables(trace: Trace, state: State) -> list[Resource]:
+def resource_variables(trace: Trace, state: State) -> list[ResourceVariable]:
     """Each is sized by the largest value that is assigned to it or read from it."""
-    found: dict[tuple[str, str], Resource] = {}
+    found: dict[tuple[str, str], ResourceVariable] = {}
     for subgraph, graph in enumerate(trace.model.stored.subgraphs):
         keys = {}
         for node in graph.nodes:
             if node.op == "VAR_HANDLE":
                 key = keys[node.outputs[0]] = (node.options["container"] or "", node.options["shared_name"] or "")
-                found.setdefault(key, Resource(TensorId(subgraph, node.outputs[0]), short_name(key[1]), 0))
+                found.setdefault(key, ResourceVariable(TensorId(subgraph, node.outputs[0]), short_name(key[1]), 0))
             elif node.op in ("ASSIGN_VARIABLE", "READ_VARIABLE") and node.inputs[0] in keys:
                 key, value = keys[node.inputs[0]], state.tensors[TensorId(subgraph, (node.inputs + node.outputs)[1])]
                 found[key] = found[key]._replace(bytes=max(found[key].bytes, value.bytes))

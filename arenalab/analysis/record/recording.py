@@ -1,6 +1,7 @@
 """Making a trace: plan a model, run it if it can be run, and keep every step."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from typing_extensions import Unpack
@@ -12,8 +13,9 @@ from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.model import Kind, Model
 from arenalab.graph.order import reordered
 from arenalab.lite.runtime import LiteRuntime
-from arenalab.micro.runtime import MicroRuntime
+from arenalab.lite.support.nodes import is_users
 from arenalab.options import Options
+from arenalab.runtime.registry import only_builtin_kernels
 from arenalab.runtime.subgraph import Runtime, Subgraph
 from arenalab.runtime.walk import Walk
 from arenalab.settings import Settings
@@ -21,8 +23,6 @@ from arenalab.trace.events import Started, Stopped
 from arenalab.trace.marks import raising_line
 from arenalab.trace.recorder import Recorder, TraceFull
 from arenalab.trace.trace import Trace
-
-RUNTIMES: dict[str, type[Runtime]] = {"lite": LiteRuntime, "micro": MicroRuntime}
 
 
 def record(model: ModelLike, inputs: Inputs = None, invocations: int = 1, **options: Unpack[Options]) -> Trace:
@@ -51,6 +51,27 @@ def record_with(
     return _record(_factory(model, settings, inspects), by_invocation(inputs, invocations), compute)
 
 
+@in_bulk()
+def record_outline(model: Model, settings: Settings) -> Trace:
+    """As little as a plan needs. Its `whole` is recorded when it is first asked for."""
+    if not _is_repeatable(model, settings):
+        return record_with(model, settings, invocations=0, inspects=False)
+
+    def record_whole() -> Trace:
+        with only_builtin_kernels():
+            return record_with(model, settings, invocations=0, inspects=False)
+
+    runtime = LiteRuntime(model.stored, settings, Recorder(inspects=False, outlines=True), backed=False)
+    return replace(_attempt(runtime, [], entry=0), record_whole=record_whole)
+
+
+def _is_repeatable(model: Model, settings: Settings) -> bool:
+    """Whether only LiteRT's own planner and kernels have a say. A user's function may answer otherwise next time."""
+    is_what_if = settings.planner or settings.offsets or settings.order or any(map(callable, vars(settings).values()))
+    ops = {node.op for graph in model.stored.subgraphs for node in graph.nodes}
+    return settings.runtime == "lite" and not (is_what_if or any(map(is_users, ops)))
+
+
 def record_other_entries(trace: Trace) -> list[Trace]:
     """With an arena for each subgraph, another signature or an initializer is allocated only when it is called for."""
     model, settings = trace.model.stored, trace.settings
@@ -63,9 +84,17 @@ def record_other_entries(trace: Trace) -> list[Trace]:
     return [_record(create, runs, compute=True, entry=entry) for entry in sorted(wanted - begun)]
 
 
+def _runtime_class(settings: Settings) -> type[Runtime]:
+    if settings.runtime == "lite":
+        return LiteRuntime
+    from arenalab.micro.runtime import MicroRuntime  # a plan for LiteRT does not wait for it
+
+    return MicroRuntime
+
+
 def _factory(model: Model, settings: Settings, inspects: bool) -> Callable[[bool], Runtime]:
     """Makes runtimes that record, with memory behind their arenas or without."""
-    create = RUNTIMES[settings.runtime].factory(model, settings)
+    create = _runtime_class(settings).factory(model, settings)
     return lambda backed: create(Recorder(ends_run=True, inspects=inspects), backed)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from arenalab.analysis.sanitizer.shadow import Hazard, Place, Shadow, Write
+from arenalab.common.bulk import in_bulk
 from arenalab.graph.in_place import may_overlap
 from arenalab.graph.model import Kind, Node, SubgraphSpec, TensorId
 from arenalab.kernels.control.control_flow import SAFE_SHARING
@@ -34,7 +35,8 @@ class _Call:
 class Audit:
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
-        self.state = trace.initial_state()  # the last step's, once the audit is over
+        self._follows_a_run = any(trace.events(events.InvokeStarted))  # or else only the finished plan matters
+        self.state = trace.initial_state() if self._follows_a_run else trace.final  # in the end, the last step's
         self.hazards: list[Hazard] = []
         self.latest: dict[TensorId, Write] = {}
         self.finished: set[int] = set()  # the subgraphs that were followed to their end
@@ -45,36 +47,41 @@ class Audit:
         self._shadow = Shadow()
         self._step = 0
         self._decided: dict[TensorId, int] = {}
+        self._places: dict[TensorId, Place | None] = {}  # as of this step
         self._walk = Walk(trace.model, self._see)
         self._calls: dict[int, _Call] = {}  # by the caller's depth
         self._followed: set[tuple[int, int, int]] = set()  # caller, node and callee
         self._spoiled_resource: Hazard | None = None
         self._replay()
 
+    @in_bulk()
     def _replay(self) -> None:
         for number, step in enumerate(self.trace.steps):
             self._step = number
-            self.state.apply(step)
+            if self._follows_a_run:
+                self.state.apply(step)
+            self._places.clear()
             self._walk.learn(step)
             self._see(step.event, step.subgraph, step.depth)
         self._calls.clear()
+        self._places.clear()
         entries = {step.subgraph for step in self.trace.steps if step.depth == 0 and type(step.event) is events.Started}
         for subgraph in sorted((entries or {0}) - self.finished):
             self._walk.through(subgraph)
 
     def _see(self, event: events.Event, subgraph: int, depth: int) -> None:
-        if isinstance(event, events.Placed | events.Moved):
-            self._decided[event.tensor] = self._step
+        if isinstance(event, events.Invoked):
+            self._run(subgraph, depth, event)
         elif isinstance(event, events.Prepared):
             self._calls.pop(depth, None)
+        elif isinstance(event, (events.Placed, events.Moved)):
+            self._decided[event.tensor] = self._step
         elif isinstance(event, events.VariablesReset):
             self._write_all(event.tensors, None)
         elif isinstance(event, events.Calling):
             self._calls.setdefault(depth, _Call(subgraph, event.node))
         elif isinstance(event, events.InvokeStarted):
             self._start(subgraph, depth, event.inputs)
-        elif isinstance(event, events.Invoked):
-            self._run(subgraph, depth, event.node, event.writes, event.temporaries)
         elif isinstance(event, events.InvokeFinished):
             self._finish(subgraph, depth, event.outputs)
 
@@ -105,11 +112,10 @@ class Audit:
                 self._read_all([id for id in variables if id in self.latest], None, "state lost")
         self.finished.add(subgraph)
 
-    def _run(
-        self, subgraph: int, depth: int, number: int, writes: Sequence[TensorId], temporaries: Sequence[TensorId]
-    ) -> None:
+    def _run(self, subgraph: int, depth: int, event: events.Invoked) -> None:
+        number, writes, temporaries = event.node, event.writes, event.temporaries
         node = self.trace.model.subgraphs[subgraph].nodes[number]
-        reads = () if node.op in READ_ONLY_THE_SHAPE else ids_in(subgraph, node.inputs)
+        reads = () if node.op in READ_ONLY_THE_SHAPE else event.reads
         if node.op in SCHEDULE_THEIR_OWN_MEMORY:
             self._write_all(writes, number, self._read_all([id for id in reads if id in self.latest], number))
             return
@@ -207,8 +213,8 @@ class Audit:
 
     def _read_all(self, tensors: Iterable[TensorId], node: int | None, kind: str = "overwritten") -> Hazard | None:
         """Returns a bad read that any of these values suffers or descends from."""
-        found = [self._read(id, node, kind) for id in dict.fromkeys(tensors)]
-        return min(filter(None, found), key=lambda hazard: hazard.step, default=None)
+        found = [hazard for id in dict.fromkeys(tensors) if (hazard := self._read(id, node, kind))]
+        return min(found, key=lambda hazard: hazard.step) if found else None
 
     def _read(self, id: TensorId, node: int | None, kind: str) -> Hazard | None:
         place, wanted = self._place(id), self.latest.get(id)
@@ -230,10 +236,17 @@ class Audit:
         return writes
 
     def _place(self, id: TensorId) -> Place | None:
-        tensor, offset = self.state.tensors[id], self.state.offset(id)
-        if tensor.kind is not Kind.ARENA or offset is None or not tensor.bytes:
+        if id not in self._places:
+            self._places[id] = self._find_place(id)
+        return self._places[id]
+
+    def _find_place(self, id: TensorId) -> Place | None:
+        tensor = self.state.tensors[id]
+        if tensor.kind is not Kind.ARENA or not tensor.bytes:
             return None
         holder = self.state.holder(id)
+        if (offset := self.state.tensors[holder].offset) is None:
+            return None
         arena = self.state.arena_of(id.subgraph)
         return Place(arena, offset, offset + tensor.bytes, holder, self._decided.get(holder, self.trace.allocated))
 

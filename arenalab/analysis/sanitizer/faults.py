@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 from arenalab.analysis.sanitizer.audit import Audit
 from arenalab.analysis.sanitizer.shadow import Hazard, Place, Write
 from arenalab.common.wording import capitalized
-from arenalab.graph.model import TensorId
-from arenalab.micro.offline import METADATA_NAME
+from arenalab.graph.model import OFFLINE_PLAN, TensorId
 from arenalab.trace.events import LifeChosen, Moved, Placed, Shared
 from arenalab.trace.trace import Trace
 
@@ -36,6 +35,14 @@ class _Cause(NamedTuple):
     step: int
     text: str
     cure: str
+
+
+def faults_in(trace: Trace) -> list[Fault]:
+    """An outline shows whether there are any. Their causes are among the steps that it leaves out."""
+    audit = Audit(trace)
+    if not audit.hazards:
+        return []
+    return faults_of(audit if trace.whole is trace else Audit(trace.whole))
 
 
 def faults_of(audit: Audit) -> list[Fault]:
@@ -183,7 +190,7 @@ class _Explainer:
             who, cure = "You", f"Move {name} clear of {other}, or leave it to the planner."
         elif how == "offline":
             who = "The model's offline plan"
-            cure = f"In the {METADATA_NAME} metadata, give {name} an offset clear of {other}, or -1."
+            cure = f"In the {OFFLINE_PLAN} metadata, give {name} an offset clear of {other}, or -1."
         elif how == "chosen":
             who, cure = "Your planner", "Give two buffers the same bytes only if their lives do not meet."
         else:
@@ -201,7 +208,7 @@ class _Explainer:
         return _Cause(
             hazard.place.decided,
             f"The model's offline plan put {name} in the head, where Micro frees it after its last use.",
-            f"In the {METADATA_NAME} metadata, give {name} the offset -1, which keeps it in the tail.",
+            f"In the {OFFLINE_PLAN} metadata, give {name} the offset -1, which keeps it in the tail.",
         )
 
     def is_variable(self, id: TensorId) -> bool:

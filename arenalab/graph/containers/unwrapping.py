@@ -61,8 +61,14 @@ def unwrap(file: IO[bytes], name: str, path: Path | None = None, wanted: str = "
         if wanted:
             raise ModelError(f"it is a single model, not a bundle. Leave out {printable(f':{wanted}')}")
         return _whole(file), Origin(sources)
-    found = _choose(list(_candidates(file, start, path)), name, wanted)
+    found = _choose(_named(list(_candidates(file, start, path))), name, wanted)
     return found.read(), found.origin._replace(sources=sources + found.origin.sources)
+
+
+def model_names(file: IO[bytes]) -> list[str]:
+    """Those that `unwrap` takes as `wanted`. A plain `.tflite` has none."""
+    start = file.read(_TELLING_BYTES)
+    return [] if is_flatbuffer(start) else list(_named(list(_candidates(file, start, None))))
 
 
 def _candidates(file: IO[bytes], start: bytes, path: Path | None) -> Iterator[FoundModel]:
@@ -90,11 +96,14 @@ def _whole(file: IO[bytes]) -> bytes:
     return file.read(length)
 
 
-def _choose(candidates: list[FoundModel], file_name: str, wanted: str) -> FoundModel:
-    """By its name, or by the name's last part or stem if that leaves no doubt. Namesakes are numbered."""
-    counts, named = Counter(candidate.name for candidate in candidates), {}
-    for number, candidate in enumerate(candidates):
-        named[candidate.name + (f"#{number}" if counts[candidate.name] > 1 else "")] = candidate
+def _named(candidates: list[FoundModel]) -> dict[str, FoundModel]:
+    """Namesakes are numbered."""
+    counts = Counter(each.name for each in candidates)
+    return {each.name + f"#{number}" * (counts[each.name] > 1): each for number, each in enumerate(candidates)}
+
+
+def _choose(named: dict[str, FoundModel], file_name: str, wanted: str) -> FoundModel:
+    """By its name, or by the name's last part or stem if that leaves no doubt."""
     near = [name for name in named if wanted in ("", Path(name).name, Path(name).stem)]
     if wanted in named or len(near) == 1:
         return named.get(wanted) or named[near[0]]

@@ -10,6 +10,7 @@ from arenalab.common import wording
 from arenalab.common.errors import StateError, UsageError
 from arenalab.graph.feeding import unconverted
 from arenalab.graph.model import Kind
+from arenalab.lite.sharing import in_place
 from arenalab.lite.subgraph import Subgraph
 from arenalab.runtime.op import Op
 from arenalab.runtime.tensor import Tensor
@@ -119,7 +120,7 @@ def stale_reason(graph: Subgraph, tensor: Tensor) -> str | None:
 
 
 def _written_by(graph: Subgraph, op: Op) -> list[Tensor]:
-    only_renames = op.in_place and not op.in_place.writes and op.output in graph.planner.lives.roots
+    only_renames = (rule := in_place(op)) and not rule.writes and op.output in graph.planner.lives.roots
     return [] if only_renames else op.temporaries + op.outputs
 
 

@@ -19,7 +19,7 @@ from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import Kind, Signature
 from arenalab.graph.order import reordered
 from arenalab.lite.compat import access
-from arenalab.lite.compat.delegates import Delegate
+from arenalab.lite.compat.delegates import LoadedDelegate
 from arenalab.lite.compat.details import op_details, signature_of, tensor_details
 from arenalab.lite.compat.progress import Progress
 from arenalab.lite.runtime import LiteRuntime
@@ -71,7 +71,7 @@ class Interpreter:
         given: list[Any] = [model for model in (model_path, model_content) if not _is_blank(model)]
         if len(given) != 1:
             raise UsageError("`model_path` or `model_content` must be specified. Give one of them, and not both.")
-        if not all(isinstance(delegate, Delegate) for delegate in experimental_delegates or ()):
+        if not all(isinstance(delegate, LoadedDelegate) for delegate in experimental_delegates or ()):
             raise UsageError("Delegates are not modelled. Leave them out, or make them with arenalab.load_delegate.")
         resolver = getattr(experimental_op_resolver_type, "name", None)  # LiteRT's own enum will do too
         if resolver not in OpResolverType.__members__:

@@ -22,7 +22,7 @@ from arenalab.trace.delegate_events import PartitionReshaped, RanInside
 from arenalab.trace.marks import Line, line_of
 
 
-class Answer(NamedTuple):
+class Reply(NamedTuple):
     """Whether a delegate takes a node."""
 
     yes: bool
@@ -34,7 +34,7 @@ class Answer(NamedTuple):
 class Delegate(Protocol):
     name: str
 
-    def answers(self, graph: Subgraph) -> Iterable[Answer]:
+    def answers(self, graph: Subgraph) -> Iterable[Reply]:
         """One for each node, in order."""
 
     def kernel_for(self, op: Op) -> Kernel | None:

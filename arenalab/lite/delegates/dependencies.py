@@ -9,7 +9,7 @@ from arenalab.runtime.tensor import Tensor
 
 METADATA = "model_control_dependencies"
 VERSION = 1
-Edges = list[tuple[int, int]]  # a node, and one that must run after it
+ControlEdges = list[tuple[int, int]]  # a node, and one that must run after it
 
 
 def dependencies(graph: Subgraph) -> list[list[int]]:
@@ -25,7 +25,7 @@ def dependencies(graph: Subgraph) -> list[list[int]]:
     return found
 
 
-def control_edges(graph: Subgraph) -> Edges:
+def control_edges(graph: Subgraph) -> ControlEdges:
     """The converter may have stored them. Otherwise all nodes that might have side effects keep their order."""
     model = graph.runtime.model
     stored = _parse(model.metadata.get(METADATA, b""))
@@ -38,7 +38,7 @@ def might_have_side_effect(op: Op) -> bool:
     return op.name in ("IF", "WHILE", "CALL_ONCE") or any(t.type == "resource" for t in op.inputs + op.outputs)
 
 
-def _parse(data: bytes) -> list[Edges]:
+def _parse(data: bytes) -> list[ControlEdges]:
     """A version, then counted lists of pairs, in which each node's number is doubled. LiteRT ignores a damaged one."""
     numbers = _varints(data)
     try:

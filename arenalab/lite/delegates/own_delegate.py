@@ -11,7 +11,7 @@ from arenalab.common.arguments import shown
 from arenalab.common.errors import UsageError
 from arenalab.common.wording import listing, printable
 from arenalab.graph.model import TensorSpec
-from arenalab.lite.delegates.delegate_kernel import Answer, Partition
+from arenalab.lite.delegates.delegate_kernel import Partition, Reply
 from arenalab.lite.delegates.dependencies import dependencies
 from arenalab.lite.delegates.xnnpack.graph import plain_graph
 from arenalab.lite.delegates.xnnpack.workspace import Workspace
@@ -43,14 +43,14 @@ class OwnDelegate:
         self.predicate = predicate
         self.workspace = Workspace()
 
-    def answers(self, graph: Subgraph) -> Iterator[Answer]:
+    def answers(self, graph: Subgraph) -> Iterator[Reply]:
         for op in graph.execution_plan:
             if op.node.callees:
-                yield Answer(False, "it runs other subgraphs, whose nodes are offered by themselves")
+                yield Reply(False, "it runs other subgraphs, whose nodes are offered by themselves")
             elif self._takes(op):
-                yield Answer(True)
+                yield Reply(True)
             else:
-                yield Answer(False, "your predicate says no", where=line_of(self.predicate))
+                yield Reply(False, "your predicate says no", where=line_of(self.predicate))
 
     def _takes(self, op: Op) -> bool:
         inputs, outputs = (tuple(replace(t.spec, shape=t.shape) for t in side) for side in (op.inputs, op.outputs))

@@ -1,1 +1,1 @@
-"""What the planner's chapters leave out: the order of ties, and decisions that are handed to the user."""
+"""What the planner's chapters leave out: the order of ties, shortcuts, and decisions that are handed to the user."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from arenalab.lite import sharing
-from arenalab.lite.sharing import Candidate, Refusal, Rule
+from arenalab.lite.sharing import Candidate, Refusal, SharingRule
 from arenalab.runtime.op import Op
 from arenalab.runtime.subgraph import Subgraph
 from arenalab.runtime.tensor import Tensor
@@ -12,7 +12,7 @@ from arenalab.trace.marks import line_of
 from arenalab.trace.words import Because
 
 
-class Answer(NamedTuple):
+class Ruling(NamedTuple):
     yes: bool
     is_final: bool  # no other input is tried
     candidate: Candidate
@@ -32,7 +32,7 @@ class Candidates:
         self.asked_last = output = op.output
         return Candidate(
             op=op.name,
-            writes=bool(op.in_place and op.in_place.writes),
+            writes=bool((rule := sharing.in_place(op)) and rule.writes),
             input_bytes=input.bytes,
             output_bytes=output.bytes,
             input_refs=input_refs,
@@ -51,7 +51,13 @@ class Candidates:
             self.last_read[root] = max(self.last_read[root], self.last_read.get(self.asked_last, 0))
 
 
-def rule_for(choice: str | Callable[[Candidate], Any]) -> Rule:
+def shareable_inputs(op: Op) -> list[Tensor]:
+    """Those whose bytes the output could take over, in the order that they are tried."""
+    rule = sharing.in_place(op)
+    return list(filter(None, map(op.optional, rule.inputs))) if rule and op.outputs else []
+
+
+def rule_for(choice: str | Callable[[Candidate], Any]) -> SharingRule:
     """A rule by name, or one made from a user's function that answers "may it share?"."""
     if callable(choice):
         return lambda share: None if choice(share) else Refusal(Because.YOUR_RULE, line_of(choice))

@@ -1,13 +1,18 @@
 """LiteRT's planner with some of its decisions handed to the user. None of this is in the real runtime."""
 
+from collections.abc import Iterator, Sequence
+
+from arenalab.common.errors import UsageError
 from arenalab.graph.lookup import find_tensor
-from arenalab.graph.model import Kind
+from arenalab.graph.model import Kind, Model
 from arenalab.lite.planner import ArenaPlanner
+from arenalab.lite.planning.shortcuts import OutlinedPlanner, PilingArena
 from arenalab.packing.answers import checked_life, checked_offset, checked_offsets
 from arenalab.packing.problem import Buffer, Planner, round_up
-from arenalab.runtime.active import Allocation
+from arenalab.runtime.active import Allocation, named
 from arenalab.runtime.subgraph import Subgraph
 from arenalab.runtime.tensor import Tensor
+from arenalab.settings import Settings
 from arenalab.trace.events import LifeChosen, Moved, Ordered, Placed
 from arenalab.trace.marks import line_of
 from arenalab.trace.words import Placement
@@ -15,7 +20,23 @@ from arenalab.trace.words import Placement
 
 def planner_for(graph: Subgraph) -> ArenaPlanner:
     settings = graph.settings
-    return WhatIfPlanner(graph) if settings.planner or settings.lifetimes or settings.offsets else ArenaPlanner(graph)
+    if settings.planner or settings.lifetimes or settings.offsets:
+        planner: ArenaPlanner = WhatIfPlanner(graph)
+    else:
+        planner = OutlinedPlanner(graph) if graph.recorder.outlines else ArenaPlanner(graph)
+    if settings.preserve_all_tensors or settings.keep:
+        planner.arena = PilingArena(graph.record, settings.offset_alignment, graph.runtime.backed)
+    return planner
+
+
+def resized_inputs(model: Model, settings: Settings, subgraph: int) -> Iterator[tuple[int, Sequence[int]]]:
+    """Those of one subgraph to which the option `resize` gives a new shape."""
+    for wanted, shape in (settings.resize or {}).items():
+        id = find_tensor(model, wanted)
+        if id.subgraph not in model.entries or id.index not in model.subgraphs[id.subgraph].inputs:
+            raise UsageError(f"Only inputs can be resized, and {wanted!r} is none. They are {list(model.main.inputs)}.")
+        if id.subgraph == subgraph:
+            yield id.index, shape
 
 
 class WhatIfPlanner(ArenaPlanner):
@@ -62,10 +83,9 @@ class WhatIfPlanner(ArenaPlanner):
         self.record(Ordered(first, last, tuple(owners[index].id for index in offsets), name), line)
         for index, offset in offsets.items():
             tensor, (_, size, born, dies) = owners[index], buffers[index]
-            start, rivals = base + offset, self.arena.active.alive_during(born, dies)
+            start, rivals = base + offset, self.arena.in_the_way(born, dies)
             self.allocations[tensor] = self.arena.claim(Allocation(start, start + size, born, dies, tensor.id))
-            high_water, named = self.arena.high_water, (rivals.named, rivals.more_below)
-            self.record(Placed(tensor.id, size, start, Placement.CHOSEN, high_water, *named), line)
+            self.record(Placed(tensor.id, size, start, Placement.CHOSEN, self.arena.high_water, *named(rivals)), line)
         for tensor in self.create_tensor_allocation_vector(tensors):  # the persistent arena is not the planner's
             if tensor.kind is Kind.PERSISTENT and tensor.id.index in owners:
                 self.place(tensor)

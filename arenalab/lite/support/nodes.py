@@ -20,7 +20,7 @@ from arenalab.runtime.acceptance import (
     no_gap_for_the_bias,
 )
 from arenalab.runtime.op import Op
-from arenalab.runtime.registry import builtin_kernels, find_kernel
+from arenalab.runtime.registry import builtin_kernel, find_kernel
 
 # LiteRT takes the data in the types that the kernels here compute, with these differences.
 ODD_TYPES = "float16 bfloat16 float64 uint16 uint32 uint64 complex64 bool"
@@ -240,30 +240,31 @@ def rows(**tables: Mapping[str, Any]) -> dict[str, Accepts]:
     return {op: Accepts(**fields) for op, fields in found.items()}
 
 
+_MORE, _FEWER = rows(types=MORE_TYPES), rows(types=FEWER_TYPES)
+_ROWS = rows(
+    weights=WEIGHTS,
+    biases=BIASES,
+    outputs=OUTPUTS,
+    indices=INDICES,
+    most_dimensions=MOST_DIMENSIONS,
+    most_broadcast=MOST_BROADCAST,
+    scaled=SCALED,
+    symmetric=SYMMETRIC,
+    alike=ALIKE,
+    rules=RULES,
+)
+
+
 @cache
-def accepted() -> dict[str, Accepts]:
-    more, fewer = rows(types=MORE_TYPES), rows(types=FEWER_TYPES)
-    types = {}
-    for op, kernel in builtin_kernels().items():
-        if kernel.types or op in fewer:
-            computed = [*(kernel.types or DTYPES), *more.get(op, Accepts()).types.split()]
-            types[op] = " ".join(t for t in dict.fromkeys(computed) if t not in fewer.get(op, Accepts()).types.split())
-    return rows(
-        types=types,
-        weights=WEIGHTS,
-        biases=BIASES,
-        outputs=OUTPUTS,
-        indices=INDICES,
-        most_dimensions=MOST_DIMENSIONS,
-        most_broadcast=MOST_BROADCAST,
-        scaled=SCALED,
-        symmetric=SYMMETRIC,
-        alike=ALIKE,
-        rules=RULES,
-    )
+def accepted(op: str) -> Accepts:
+    kernel, (row, more, fewer) = builtin_kernel(op), (table.get(op, Accepts()) for table in (_ROWS, _MORE, _FEWER))
+    if not (kernel and (kernel.types or fewer.types)):
+        return row
+    computed = dict.fromkeys([*(kernel.types or DTYPES), *more.types.split()])
+    return row._replace(types=" ".join(type for type in computed if type not in fewer.types.split()))
 
 
-def note_refusal(op: Op) -> None:
+def note_obstacle(op: Op) -> None:
     """Say why the real LiteRT does not get past this node, and the cure. Only a trace tells of it."""
     if op.host.recorder.on and not (op.obstacle or op.has_users_kernel) and (missing := _lack(op)):
         op.obstacle = missing._replace(text=f"the real LiteRT has {missing.text}")
@@ -273,7 +274,7 @@ def _lack(op: Op) -> Obstacle | None:
     for tensor in op.inputs:
         if tensor.spec.blocks:
             return next(lacks_for_blocks(op, tensor, tensor.spec.blocks), None)
-    missing = lack(op, accepted().get(op.name) or Accepts())
+    missing = lack(op, accepted(op.name))
     return None if missing and any(tensor.type in UNTRIED_TYPES for tensor in op.inputs + op.outputs) else missing
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from arenalab.common.obstacle import Obstacle
 from arenalab.graph.model import Kind
-from arenalab.lite.delegates.delegate_kernel import Answer, Partition
+from arenalab.lite.delegates.delegate_kernel import Partition, Reply
 from arenalab.lite.delegates.xnnpack import attention, failures, heap
 from arenalab.lite.delegates.xnnpack.checks import Known
 from arenalab.lite.delegates.xnnpack.lowering import define_subgraph
@@ -25,7 +25,7 @@ class Xnnpack:
         self.workspace = Workspace()  # one for all partitions, of all subgraphs
         self.known: dict[int, Known] = {}  # by subgraph
 
-    def answers(self, graph: Subgraph) -> list[Answer]:
+    def answers(self, graph: Subgraph) -> list[Reply]:
         known = self.known[graph.index] = Known()
         readers = defaultdict(list)
         for op in graph.execution_plan:
@@ -43,9 +43,9 @@ class Xnnpack:
         for op in graph.execution_plan:
             if op not in answers:
                 refused = [reader for reader in readers[op.output] if reader in answers and not answers[reader].yes]
-                answers[op] = follow_weights(refused) if refused else Answer(True, "and unpacks its constant just once")
+                answers[op] = follow_weights(refused) if refused else Reply(True, "and unpacks its constant just once")
             elif op.name == "VAR_HANDLE" and op.outputs and known.variables.get(op.output.id):
-                answers[op] = Answer(True, "since it takes a node that uses the variable")
+                answers[op] = Reply(True, "since it takes a node that uses the variable")
         return [answers[op] for op in graph.execution_plan]
 
     def kernel_for(self, op: Op) -> Kernel | None:
@@ -77,5 +77,5 @@ def packs(reader: Op, weights: Tensor) -> bool:
     return reader.name in PACK_FLOAT16 and reader.inputs[0] is not weights
 
 
-def follow_weights(refused: list[Op]) -> Answer:
-    return Answer(False, f"node {refused[0].index}, which stays with LiteRT, reads the constant that it unpacks")
+def follow_weights(refused: list[Op]) -> Reply:
+    return Reply(False, f"node {refused[0].index}, which stays with LiteRT, reads the constant that it unpacks")

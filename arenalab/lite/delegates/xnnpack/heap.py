@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from arenalab.graph.elements import byte_size
 from arenalab.lite.delegates.xnnpack.checks import FLOAT
-from arenalab.lite.delegates.xnnpack.graph import Graph, Operator
+from arenalab.lite.delegates.xnnpack.graph import Operator, XnnGraph
 from arenalab.packing.problem import round_up
 from arenalab.trace.delegate_events import WeightsPacked
 
@@ -22,7 +22,6 @@ class Tile(NamedTuple):
 
 
 # For x86-64 with AVX2. Wider vectors have larger tiles, and so more padding.
-PROCESSOR = "x86-64 with AVX2"
 FLOAT_TILE, INTEGER_TILE, HYBRID_TILE = Tile(5, 16, 1), Tile(3, 8, 8), Tile(4, 8, 8)
 DEPTHWISE_CHANNELS = 16
 DEPTHWISE_WINDOWS = {True: (3, 4, 9, 25), False: (9, 25)}  # by whether it is float. A larger one becomes a convolution
@@ -32,7 +31,7 @@ RECORD = 1700  # bytes that describe one operator and its values, and about twic
 WEIGHTED = ("dense", "matmul", "convolution", "depthwise", "deconvolution")
 
 
-def create_operators(graph: Graph) -> None:
+def create_operators(graph: XnnGraph) -> None:
     packed = indirection = records = 0
     for operator in graph.operators:
         operator.scratch = scratch(operator)

@@ -6,7 +6,7 @@ from arenalab.graph.elements import Shape
 from arenalab.lite.delegates.delegate_kernel import Partition
 from arenalab.lite.delegates.xnnpack import attention
 from arenalab.lite.delegates.xnnpack.checks import FLOAT, Known
-from arenalab.lite.delegates.xnnpack.graph import Graph, Operator, Value
+from arenalab.lite.delegates.xnnpack.graph import Operator, XnnGraph, XnnValue
 from arenalab.lite.delegates.xnnpack.workspace import rounded
 from arenalab.runtime.op import Op
 from arenalab.runtime.tensor import Tensor
@@ -27,8 +27,8 @@ ONE_OPERAND = {  # any other input of these is built into the operator
 SPARE_SCALES = 15  # kernels read this many past the end
 
 
-def define_subgraph(partition: Partition, known: Known) -> Graph:
-    graph = Graph(partition)
+def define_subgraph(partition: Partition, known: Known) -> XnnGraph:
+    graph = XnnGraph(partition)
     values = graph.define_tensors()
     for tensor, value in values.items():
         if tensor.id in known.quasi_static:
@@ -46,7 +46,7 @@ def define_subgraph(partition: Partition, known: Known) -> Graph:
 class Lowering:
     """Of one node."""
 
-    def __init__(self, graph: Graph, values: dict[Tensor, Value], op: Op, stored: int) -> None:
+    def __init__(self, graph: XnnGraph, values: dict[Tensor, XnnValue], op: Op, stored: int) -> None:
         self.graph, self.op, self.stored = graph, op, stored
         self.inputs = [values[tensor] for tensor in op.inputs]
         self.outputs = [values[tensor] for tensor in op.outputs]
@@ -76,13 +76,13 @@ class Lowering:
         else:
             self.add("unary", inputs, function="clamp" if op.name in CLAMPS else op.name)
 
-    def add(self, type: str, inputs: list[Value], output: Value | None = None, function: str = "") -> None:
+    def add(self, type: str, inputs: list[XnnValue], output: XnnValue | None = None, function: str = "") -> None:
         outputs = [output] if output else self.outputs
         self.graph.add(Operator(type, inputs, outputs, self.op, self.stored, function))
 
-    def step(self, type: str, inputs: list[Value], name: str, shape: Shape, element: str = "") -> Value:
+    def step(self, type: str, inputs: list[XnnValue], name: str, shape: Shape, element: str = "") -> XnnValue:
         """An operator that writes a new value."""
-        value = Value(f"{name}@{self.stored}", element or inputs[0].type, shape)
+        value = XnnValue(f"{name}@{self.stored}", element or inputs[0].type, shape)
         self.graph.values.append(value)
         self.add(type, inputs, value, self.op.name if type == "binary" else "")
         return value
@@ -114,7 +114,7 @@ class Lowering:
             a = self.step("transpose", [a], "transposed", (*a.shape[:-2], a.shape[-1], a.shape[-2]))
         self.add("matmul", [a, b])
 
-    def quantized(self, input: Value, filter: Value) -> Value:
+    def quantized(self, input: XnnValue, filter: XnnValue) -> XnnValue:
         """A float image that meets int8 weights is quantized first, with a scale, a zero point and a sum for each."""
         if input.type not in FLOAT or filter.type != "int8":
             return input

@@ -3,36 +3,36 @@
 from math import prod
 
 from arenalab.lite.delegates.xnnpack.checks import FLOAT, QUANTIZED
-from arenalab.lite.delegates.xnnpack.graph import Graph, Operator, Value
+from arenalab.lite.delegates.xnnpack.graph import Operator, XnnGraph, XnnValue
 from arenalab.trace.delegate_events import Removal
 
 CAN_CLAMP = ("convolution", "depthwise", "deconvolution", "dense", "pool")
 LONGEST_TABLE = 10  # operators
 
 
-def optimize(graph: Graph) -> None:
+def optimize(graph: XnnGraph) -> None:
     clean_up(graph)
     fuse(graph)
     for operator in graph.operators:
         fuse_unary_quantized_into_lut(graph, operator)
-    fixed: set[Value] = {value for value in graph.values if value.is_static}  # whose shapes no resize can change
+    fixed: set[XnnValue] = {value for value in graph.values if value.is_static}  # whose shapes no resize can change
     for operator in graph.operators:
         optimize_common_subgraphs(graph, operator, fixed)
     clean_up(graph)
 
 
-def clean_up(graph: Graph) -> None:
+def clean_up(graph: XnnGraph) -> None:
     for operator in reversed(graph.operators):
         if len(operator.outputs) == 1 and not graph.readers(operator.output):
             graph.remove(operator, operator.output, Removal.UNREAD)
     graph.operators = [operator for operator in graph.operators if operator.type]
 
 
-def fuse(graph: Graph) -> None:
+def fuse(graph: XnnGraph) -> None:
     """Look at each value that goes from one operator straight to one other."""
     places = {operator: place for place, operator in enumerate(graph.operators)}
 
-    def is_untouched(variable: Value, first: Operator, last: Operator) -> bool:
+    def is_untouched(variable: XnnValue, first: Operator, last: Operator) -> bool:
         between = graph.operators[places[first] + 1 : places[last]]
         return not any(variable in operator.inputs + operator.outputs for operator in between)
 
@@ -60,7 +60,7 @@ def can_pad_by_itself(operator: Operator, pad: Operator) -> bool:
     return is_fixed and not padding[[0, 3]].any()
 
 
-def fuse_unary_quantized_into_lut(graph: Graph, first: Operator) -> None:
+def fuse_unary_quantized_into_lut(graph: XnnGraph, first: Operator) -> None:
     """A chain of functions from one byte to one byte is a table of 256 entries, whatever types lie between."""
     input = sole_variable(first, set())
     if input is None or input.type not in QUANTIZED:
@@ -78,7 +78,7 @@ def fuse_unary_quantized_into_lut(graph: Graph, first: Operator) -> None:
             graph.remove(operator, operator.output, Removal.TABLE)
 
 
-def sole_variable(operator: Operator, seen: set[Value]) -> Value | None:
+def sole_variable(operator: Operator, seen: set[XnnValue]) -> XnnValue | None:
     """The one value on whose element each element of the output depends, if there is one."""
     if operator.type == "unary" and operator.function != "table":
         return operator.inputs[0]
@@ -90,11 +90,11 @@ def sole_variable(operator: Operator, seen: set[Value]) -> Value | None:
     return a if (is_scalar(b) and not a.is_static) or {a, b} <= seen else None
 
 
-def is_scalar(value: Value) -> bool:
+def is_scalar(value: XnnValue) -> bool:
     return value.is_static and prod(value.shape) == 1
 
 
-def optimize_common_subgraphs(graph: Graph, operator: Operator, fixed: set[Value]) -> None:
+def optimize_common_subgraphs(graph: XnnGraph, operator: Operator, fixed: set[XnnValue]) -> None:
     if operator.type in ("unary", "binary") and fixed.issuperset(operator.inputs):
         fixed.add(operator.output)
     if operator.type == "binary":
@@ -110,7 +110,7 @@ def optimize_common_subgraphs(graph: Graph, operator: Operator, fixed: set[Value
         absorb_transpose(graph, operator)
 
 
-def make_unary(graph: Graph, operator: Operator) -> None:
+def make_unary(graph: XnnGraph, operator: Operator) -> None:
     """x × x is a square, and the larger or the smaller of x and a number is a clamp."""
     a, b = operator.inputs
     if operator.function == "MUL" and a is b:
@@ -122,7 +122,7 @@ def make_unary(graph: Graph, operator: Operator) -> None:
             operator.type, operator.function = "unary", "clamp"
 
 
-def merge_clamps(graph: Graph, clamp: Operator) -> None:
+def merge_clamps(graph: XnnGraph, clamp: Operator) -> None:
     input, producer = clamp.inputs[0], graph.producer.get(clamp.inputs[0])
     if producer and graph.readers(input) == 1 and (producer.type in CAN_CLAMP or producer.function == "clamp"):
         graph.replace_output(producer, input, clamp.output)
@@ -131,7 +131,7 @@ def merge_clamps(graph: Graph, clamp: Operator) -> None:
         short_circuit(graph, clamp)
 
 
-def reduce_squares(graph: Graph, reduce: Operator) -> None:
+def reduce_squares(graph: XnnGraph, reduce: Operator) -> None:
     """It squares as it adds up. The squares themselves stay only if something else reads them."""
     squares, producer = reduce.inputs[0], graph.producer.get(reduce.inputs[0])
     if producer and producer.function == "SQUARE" and squares.type in FLOAT:
@@ -147,7 +147,7 @@ def has_fixed_shape(reshape: Operator) -> bool:
     return all(n > 0 for n in (op.input(1).array.ravel() if len(op.inputs) > 1 else op.options.get("new_shape", ())))
 
 
-def merge_reshapes(graph: Graph, reshape: Operator, fixed: set[Value]) -> None:
+def merge_reshapes(graph: XnnGraph, reshape: Operator, fixed: set[XnnValue]) -> None:
     """Of two in a row the second is enough, and one that changes nothing can go."""
     input = reshape.inputs[0]
     while (producer := graph.producer.get(input)) and producer.type == "reshape" and graph.readers(input) == 1:
@@ -160,7 +160,7 @@ def merge_reshapes(graph: Graph, reshape: Operator, fixed: set[Value]) -> None:
         short_circuit(graph, reshape)
 
 
-def short_circuit(graph: Graph, operator: Operator) -> None:
+def short_circuit(graph: XnnGraph, operator: Operator) -> None:
     """Make one value of an operator's input and output. One that LiteRT knows of must stay."""
     lost, kept = operator.output, operator.inputs[0]
     if lost.is_output:
@@ -173,7 +173,7 @@ def short_circuit(graph: Graph, operator: Operator) -> None:
         graph.replace_input(consumer, lost, kept)
 
 
-def absorb_transpose(graph: Graph, product: Operator) -> None:
+def absorb_transpose(graph: XnnGraph, product: Operator) -> None:
     """The second operand is packed anyway, and packing can swap its last two axes for nothing."""
     weights, producer = product.inputs[1], graph.producer.get(product.inputs[1])
     if producer and producer.function == "TRANSPOSE" and graph.readers(weights) == 1:

@@ -5,7 +5,7 @@ from traceback import walk_tb
 
 from arenalab.common.errors import KernelError, UnsupportedError
 from arenalab.common.wording import printable
-from arenalab.lite.delegates.delegate_kernel import Answer
+from arenalab.lite.delegates.delegate_kernel import Reply
 from arenalab.lite.delegates.xnnpack import attention
 from arenalab.lite.delegates.xnnpack.checks import (
     ANY,
@@ -54,16 +54,16 @@ INSTEAD = {  # for operators that it lacks
 LOW_BIT = ("int8", "int4", "int2")
 
 
-def visit_node(op: Op, known: Known) -> Answer:
+def visit_node(op: Op, known: Known) -> Reply:
     try:
         visit = VISITS.get(attention.NAME if attention.is_attention(op) else op.name, visit_unknown)
         visit(op, known)
     except Declined as declined:
         visits = [(f.f_code, line) for f, line in walk_tb(declined.__traceback__) if f.f_code.co_filename == __file__]
-        return Answer(False, declined.args[0], declined.args[1], Line(__file__, visits[-1][1]))
+        return Reply(False, declined.args[0], declined.args[1], Line(__file__, visits[-1][1]))
     except (KernelError, UnsupportedError, LookupError, ValueError, ZeroDivisionError):  # Prepare will say more
-        return Answer(False, "its operands or options are not those of its operator")
-    return Answer(True)
+        return Reply(False, "its operands or options are not those of its operator")
+    return Reply(True)
 
 
 def visits(*ops: str) -> Callable[[Visit], Visit]:

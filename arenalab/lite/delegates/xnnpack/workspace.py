@@ -8,14 +8,14 @@ from collections import defaultdict
 
 from arenalab.graph.model import TensorId
 from arenalab.lite.arena import Arena
-from arenalab.lite.delegates.xnnpack.graph import Graph, Operator, Value
+from arenalab.lite.delegates.xnnpack.graph import Operator, XnnGraph, XnnValue
 from arenalab.packing.problem import round_up
 from arenalab.runtime.active import Allocation
 from arenalab.trace.delegate_events import Held, ValuePlaced, ValueReused, ValuesListed, WorkspacePlanned
 
 ALIGNMENT = 64  # on x86. It is 16 on Arm
 IN_PLACE = ("unary", "binary", "copy", "softmax", "reshape")
-Lives = dict[Value | Operator, Held]  # an operator stands for its scratch
+Lives = dict[XnnValue | Operator, Held]  # an operator stands for its scratch
 
 
 def rounded(size: int) -> int:
@@ -26,7 +26,7 @@ class Workspace:
     def __init__(self) -> None:
         self.size = 0
 
-    def plan_memory(self, graph: Graph) -> None:
+    def plan_memory(self, graph: XnnGraph) -> None:
         lives = populate_value_lifecycle(graph)
         graph.record(ValuesListed(graph.place, tuple(operator.stored for operator in graph.operators), len(lives)))
         aliases = optimize_for_in_place_operations(graph, lives)
@@ -35,10 +35,10 @@ class Workspace:
         graph.record(WorkspacePlanned(graph.place, needed, before))
 
 
-def populate_value_lifecycle(graph: Graph) -> Lives:
+def populate_value_lifecycle(graph: XnnGraph) -> Lives:
     """From the first operator that touches a value to the last. What nothing reads is not even written."""
-    first: dict[Value, int] = {}
-    last: dict[Value, int] = {}
+    first: dict[XnnValue, int] = {}
+    last: dict[XnnValue, int] = {}
     for time, operator in enumerate(graph.operators):
         for value in operator.inputs + operator.outputs:
             first.setdefault(value, time)
@@ -54,10 +54,10 @@ def populate_value_lifecycle(graph: Graph) -> Lives:
     return lives
 
 
-def optimize_for_in_place_operations(graph: Graph, lives: Lives) -> dict[Value | Operator, list[TensorId]]:
+def optimize_for_in_place_operations(graph: XnnGraph, lives: Lives) -> dict[XnnValue | Operator, list[TensorId]]:
     """An output takes over an input of its size if each has just one reader, so LiteRT's hole cannot arise here."""
-    roots: dict[Value, Value] = {}
-    aliases: dict[Value | Operator, list[TensorId]] = defaultdict(list)
+    roots: dict[XnnValue, XnnValue] = {}
+    aliases: dict[XnnValue | Operator, list[TensorId]] = defaultdict(list)
     for operator in graph.operators:
         output = operator.output
         if operator.type not in IN_PLACE or output not in lives or graph.readers(output) > 1:
@@ -73,11 +73,11 @@ def optimize_for_in_place_operations(graph: Graph, lives: Lives) -> dict[Value |
     return aliases
 
 
-def plan_value_allocations(graph: Graph, lives: Lives, aliases: dict[Value | Operator, list[TensorId]]) -> int:
+def plan_value_allocations(graph: XnnGraph, lives: Lives, aliases: dict[XnnValue | Operator, list[TensorId]]) -> int:
     arena = Arena(lambda event, where=None: None, ALIGNMENT, backed=False)
     for number, (owner, held) in enumerate(sorted(lives.items(), key=lambda life: -life[1].bytes)):
         id = TensorId(-1, number)
-        offset, how = arena.best_fit(id, held.bytes, arena.active.alive_during(held.first, held.last))
+        offset, how = arena.best_fit(id, held.bytes, arena.in_the_way(held.first, held.last))
         arena.claim(Allocation(offset, offset + held.bytes, held.first, held.last, id))
         graph.record(ValuePlaced(graph.place, held, offset, how, arena.high_water, tuple(aliases[owner])))
     return arena.high_water
