@@ -5,7 +5,7 @@ from time import monotonic
 from typing_extensions import Unpack
 
 from arenalab.analysis.plans.plan import Plan
-from arenalab.analysis.plans.planning import plan
+from arenalab.analysis.plans.planning import plan_model
 from arenalab.common.arguments import Seconds, checked
 from arenalab.common.errors import UsageError
 from arenalab.graph.loading import ModelLike, load
@@ -25,7 +25,7 @@ def rank_planners(model: ModelLike, *, seconds: Seconds = 3, **options: Unpack[O
         raise UsageError("Every planner in the gallery is tried, so none can be chosen. For one, use plan().")
     model = load(model)
     planners = PLANNERS | {"exact": _exact_within(seconds)}
-    plans = {name: plan(model, **options | {"planner": planner}) for name, planner in planners.items()}
+    plans = {name: plan_model(model, **options | {"planner": planner}) for name, planner in planners.items()}
     return dict(sorted(plans.items(), key=lambda item: item[1].arena_bytes))
 
 

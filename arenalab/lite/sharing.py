@@ -25,7 +25,9 @@ SCALAR_BYTES = 4
 
 def in_place(op: Op) -> InPlace | None:
     """A kernel of your own says for itself what it bears."""
-    return op.kernel and (SHARING_OPERATORS.get(op.name) if op.kernel.is_builtin else op.kernel.in_place)
+    if op.kernel is None:
+        return None
+    return SHARING_OPERATORS.get(op.name) if op.kernel.is_builtin else op.kernel.in_place
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ def test_the_bill_adds_up_and_marks_its_estimates():
     assert plan.needed_bytes == plan.to_dict()["total_bytes"] == sum(item.bytes for item in items.values())
     assert (items["the arena"].bytes, items["the workspace"].bytes) == (plan.arena_bytes, 1024)
     assert items["packed weights"].is_estimate and not items["the workspace"].is_estimate
-    assert f"takes about {plan.needed_bytes:,} B in all" in repr(arenalab.plan(interrupted()))
+    assert "a different amount" in (plain := repr(arenalab.plan(interrupted()))) and "--delegate xnnpack" in plain
     assert arenalab.verdict(interrupted(), delegate="xnnpack", budget=plan.needed_bytes).outcome.value == "cannot tell"
 
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from arenalab.analysis.plans.planning import plan, plan_of
+from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.record.recording import record
 from arenalab.analysis.sanitizer.check import find_faults
+from arenalab.api.planning import plan
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
 from arenalab.common.wording import size

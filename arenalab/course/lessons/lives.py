@@ -5,8 +5,9 @@ from collections.abc import Callable
 from itertools import product
 from typing import Any
 
-from arenalab.analysis.plans.planning import plan, plan_of
+from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.record.recording import record
+from arenalab.api.planning import plan
 from arenalab.builder.graph import Graph
 from arenalab.common.wording import count, size
 from arenalab.course import sketches

@@ -4,8 +4,9 @@ from itertools import combinations
 from random import Random
 
 import arenalab
-from arenalab.analysis.plans.planning import plan, plan_of
+from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.record.recording import record
+from arenalab.api.planning import plan
 from arenalab.builder.graph import Graph
 from arenalab.common.wording import size
 from arenalab.course import sketches

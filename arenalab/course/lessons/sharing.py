@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from arenalab.analysis.plans.planning import plan, plan_of
+from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.record.recording import record
+from arenalab.api.planning import plan
 from arenalab.builder.graph import Graph
 from arenalab.common.wording import count, listing, size
 from arenalab.course import sketches
@@ -66,7 +67,7 @@ def sound_rule(
     solution: Callable[[Candidate], bool],
     cases: list[Sketch],
     show: Callable[[], Graph],
-    model: sharing.Rule = sharing.litert,
+    model: sharing.SharingRule = sharing.litert,
     exactly: bool = False,
 ) -> Callable[[Guarded], Verdict]:
     """A judge that wants no wrong result, and every share that `model` grants. With `exactly`, no other shares."""
