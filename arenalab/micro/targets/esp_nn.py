@@ -20,6 +20,7 @@ from arenalab.packing.problem import round_up
 from arenalab.runtime import cures
 from arenalab.runtime.op import Op
 
+VERSION = "1.2.3"
 VECTOR = 16  # the bytes in one of the S3's registers
 MARGIN = 64  # to align the buffer, and for loads that run past its ends
 LARGEST_INT8_COPY = 40 * 1024  # a larger input is copied a strip of rows at a time
@@ -215,7 +216,7 @@ ESP32 = replace(
     operators=_ROWS,
     library="esp-nn",
     kernels="ESP-NN's generic",
-    versions=f"{reference.ESP_MICRO_VERSION} with ESP-NN 1.2.3 (d45b843)",
+    versions=f"{reference.ESP_MICRO_VERSION} with ESP-NN {VERSION} (d45b843)",
     boards="ESP32, ESP32-S2, ESP32-C3",
 )
 ESP32_S3 = replace(
