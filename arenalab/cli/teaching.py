@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from pathlib import Path
+from shutil import get_terminal_size
 
 import arenalab
 from arenalab.common.files import Source, destination, write_atomically
@@ -29,20 +30,36 @@ def solutions(arguments: Namespace) -> bool:
 
 def grade(arguments: Namespace) -> bool:
     """Run handed-in notebooks, and print a table of learner by exercise. This runs their code, with your rights."""
-    from arenalab.course.gradebook import Gradebook, handed_in
+    from arenalab.course.gradebook import Gradebook
     from arenalab.course.grading import marks_of
+    from arenalab.course.submissions import handed_in
 
-    notebooks, book = handed_in(Path(path).expanduser() for path in arguments.notebooks), Gradebook()
-    output = arguments.output and destination(arguments.output, map(Source.at, notebooks))
+    paths = [Path(path).expanduser() for path in arguments.notebooks]
+    notebooks, book, done = handed_in(paths), Gradebook(), 0
+    sources = [Source.at(path) for path in (*paths, *(each.path for each in notebooks)) if path.is_file()]
+    output = arguments.output and destination(arguments.output, sources)
     print(f"This runs the code in {count(len(notebooks), 'notebook')}, as you, with no sandbox.", file=sys.stderr)
-    for number, (notebook, learner) in enumerate(notebooks.items(), 1):
-        statuses, trouble = marks_of(notebook, arguments.seconds)
-        book.enter(learner, statuses)
-        outcome = f"{list(statuses.values()).count('right')} of {len(statuses)} right{trouble and '; '}{trouble}"
-        print(f"{number}/{len(notebooks)} {printable(str(notebook))}: {outcome}.", file=sys.stderr)
-    print(book)
-    if output:
-        write_atomically(output, book.to_csv())
+    try:
+        for notebook, learner in notebooks.items():
+            statuses, trouble = marks_of(notebook, arguments.seconds)
+            book.enter(learner, statuses)
+            done += 1
+            outcome = f"{list(statuses.values()).count('right')} of {len(statuses)} right{trouble and '; '}{trouble}"
+            print(printable(f"{done}/{len(notebooks)} {learner}, {notebook.path.name}: {outcome}."), file=sys.stderr)
+    finally:
+        left = list(notebooks.items())[done:]
+        for notebook, learner in left:
+            if learner in book.rows:
+                book.enter(learner, dict.fromkeys(notebook.exercises, "not run"))
+        if output and left and output.is_file():  # it may hold the whole class, from an earlier run
+            output = output.with_suffix(f".partial{output.suffix}")
+        if output and done:
+            write_atomically(output, book.to_csv())
+        if done:
+            print(book.to_text(get_terminal_size().columns))
+        if left:
+            where = f" The marks so far are in {printable(str(output))}." if output and done else ""
+            print(f"Stopped with {count(len(left), 'notebook')} still to mark.{where}", file=sys.stderr)
     return False
 
 

@@ -20,13 +20,13 @@ class Touch(NamedTuple):
     is_write: bool
 
 
-Watcher = Callable[[Touch], object]
+OnTouch = Callable[[Touch], object]
 
 
 class Grid:
     """Indexed by `shape`. An axis of length 1 is broadcast, and so is one that the index has and the shape lacks."""
 
-    def __init__(self, name: str, tensor: Tensor, shape: Shape, watch: Watcher | None) -> None:
+    def __init__(self, name: str, tensor: Tensor, shape: Shape, watch: OnTouch | None) -> None:
         self.name, self.shape, self.type = name, shape, tensor.type
         self.scale, self.zero_point = tensor.scale, tensor.zero_point
         self._flat, self._watch = tensor.array.reshape(-1), watch

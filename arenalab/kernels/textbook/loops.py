@@ -18,7 +18,7 @@ from arenalab.kernels.quantized.fused import QUANTIZED, activation_range
 from arenalab.kernels.quantized.requantizing import round_once, round_twice, round_wide
 from arenalab.kernels.shape.borders import border_value
 from arenalab.kernels.textbook import convolution, dense, elementwise, padding, pooling, rescaling, softmax
-from arenalab.kernels.textbook.grid import Grid, OutputGrid, Watcher
+from arenalab.kernels.textbook.grid import Grid, OutputGrid, OnTouch
 from arenalab.runtime.op import Op
 from arenalab.runtime.tensor import Tensor
 
@@ -40,7 +40,7 @@ class Loops:
     def window(self) -> Window | None:
         return self.given.get("window")
 
-    def run(self, elements: range | None = None, watch: Watcher | None = None) -> None:
+    def run(self, elements: range | None = None, watch: OnTouch | None = None) -> None:
         """Compute these elements of the output, or all, in the tensors' own memory. SOFTMAX computes their whole rows.
 
         `watch` is told of each read and write as it happens.
