@@ -124,3 +124,15 @@ def test_published_pairs(name, are_twins):
     errors = arenalab.compare_quantized(*(SHARED / "models" / f"{name}_{type}.tflite" for type in ("float", "int8")))
     assert len(errors.layers) == len(errors.trace.model.main.nodes) + 1
     assert ("other weights" not in {layer.cause for layer in errors.layers}) == are_twins
+
+
+@pytest.mark.parametrize(("extent", "is_told"), [(320, True), (1, False)])
+def test_scores_that_share_the_boxes_scale(extent, is_told):
+    g = arenalab.Graph()
+    x = g.conv(g.input("image", (1, 8, 8, 3)), 8, activation="relu")
+    boxes = g.mul(g.logistic(g.conv(x, 4, size=1)), np.float32(extent))
+    g.output(g.concatenation(boxes, g.logistic(g.conv(x, 3, size=1), name="scores"), axis=3))
+    images = list(np.random.default_rng(0).random((2, 1, 8, 8, 3), np.float32))
+    errors = arenalab.compare_quantized(g, arenalab.quantize(g, images), images)
+    assert (errors.worst.cause == "shared scale") == is_told
+    assert ("(CONCATENATION) gives one scale" in repr(errors)) == is_told

@@ -10,8 +10,9 @@ import numpy as np
 
 from arenalab.analysis.plans import report
 from arenalab.analysis.plans.card import card
-from arenalab.analysis.quantization.measuring import Pair, Tally
+from arenalab.analysis.quantization.measuring import Tally, Twins
 from arenalab.analysis.quantization.samples import given_samples, random_samples
+from arenalab.analysis.quantization.shared_scales import SharedScale, shared_scales
 from arenalab.analysis.record.inputs import Inputs
 from arenalab.analysis.record.real_values import real_range
 from arenalab.analysis.record.recording import record
@@ -26,11 +27,12 @@ from arenalab.trace.trace import Trace
 FORMAT_VERSION = 1  # of `to_dict`
 ROUNDING = 0.5  # steps. Rounding alone errs by 0.29 of one, as a root mean square, and by half of one at the most
 FEW_STEPS = 64
+MOST_JOINS = 3  # that are told
 HEAD = ("node", "own error", "accumulated", "saturated", "steps used", "at step", "operator", "output")
 FIGURES = 6  # columns
 
 
-class Layer(NamedTuple):
+class LayerFigures(NamedTuple):
     """Errors are root mean squares, as a share of that of the float values."""
 
     node: int | None  # of the quantized model; None for an input
@@ -40,7 +42,7 @@ class Layer(NamedTuple):
     accumulated_error: float
     saturation: float | None  # the share of its values that lie beyond its range; None if it is not quantized
     steps_used: int | None  # how many of its integers the float values span
-    cause: str  # of most of its own error: "clipping", "rounding", "weights", "other weights" or "arithmetic"
+    cause: str  # of most of its own error: "clipping", "rounding", "weights" and so on; see `advice`
     step: int | None  # in the trace
     tensor: int  # the output's index
 
@@ -54,27 +56,29 @@ def compare_quantized(original: ModelLike, quantized: ModelLike, inputs: Inputs 
     first, second = load(original), load(quantized)
     if any(is_quantized(first.main.tensors[index]) for index in first.main.inputs):
         raise UsageError(f"{printable(first.name)} is quantized. Give the float model first, then its quantized twin.")
-    pair = Pair(first, second)
-    samples, assumed = (random_samples(pair), ()) if inputs is None else given_samples(pair, inputs)
-    tallies = pair.tallies(samples)
+    twins = Twins(first, second)
+    samples, assumed = (random_samples(twins), ()) if inputs is None else given_samples(twins, inputs)
+    tallies = twins.tallies(samples)
     if tallies.keys() <= set(second.main.inputs):
         raise UsageError("No layer of one model has a counterpart in the other. Give two conversions of one network.")
-    trace = record(second, tuple(pair.for_the_twin(samples[0])))
-    layers = tuple(_layers(trace, pair, tallies))
-    return QuantizationErrors(layers, trace, first.name, len(samples), inputs is None, assumed)
+    trace = record(second, tuple(twins.for_the_twin(samples[0])))
+    joins = tuple(join for join in shared_scales(twins, tallies) if join.steps < FEW_STEPS)
+    layers = tuple(_layers(trace, twins, tallies, {join.scale for join in joins}))
+    return QuantizationErrors(layers, trace, first.name, len(samples), inputs is None, assumed, joins)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class QuantizationErrors:
-    layers: tuple[Layer, ...]
+    layers: tuple[LayerFigures, ...]
     trace: Trace  # of the quantized model on the first sample: `arenalab.step(errors.trace, at=layer)`
     original: str
     samples: int
     is_random: bool
     assumed: tuple[str, ...] = ()  # in reading input files
+    joins: tuple[SharedScale, ...] = ()
 
     @property
-    def worst(self) -> Layer:
+    def worst(self) -> LayerFigures:
         """The layer with the largest error of its own."""
         return max(self.layers, key=lambda layer: layer.own_error or 0)
 
@@ -105,6 +109,7 @@ class QuantizationErrors:
         if worst.cause:
             where = f"The input {worst.output}" if worst.node is None else f"Node {worst.node} ({printable(worst.op)})"
             yield f"{where} adds the most error, {percent(worst.own_error)}. {advice(worst)}"
+        yield from map(self._join, self.joins[:MOST_JOINS])
         others = [str(layer.node) for layer in self.layers if layer.cause == "other weights"]
         if others and worst.cause != "other weights":
             yield f"The two files have other weights at node {listing(others)}, so they may not be twins."
@@ -112,15 +117,25 @@ class QuantizationErrors:
         if self.is_random:
             yield "The inputs were random, and a model is calibrated for real ones. Give some before you trust this."
 
+    def _join(self, join: SharedScale) -> str:
+        return (
+            f"Node {join.node} (CONCATENATION) gives one scale to values that span {join.wide_span:.3g} and to "
+            f"{self.trace.labels[TensorId(0, join.narrow)]}, which spans {join.narrow_span:.3g} and is left with "
+            f"{count(join.steps, 'step')}. Keep the parts as separate outputs, or bring them to one range before they "
+            "are joined: a detector's boxes should run from 0 to 1, as its scores do."
+        )
+
     def _notes(self) -> Iterator[str]:
         yield "An error is a root mean square, as a share of that of the float values."
         yield "A layer's own error is against the float node, when both are given the same input."
         yield "To see a layer's values: `arenalab.step(errors.trace, at=errors.worst)`, or at any of `errors.layers`."
 
 
-def advice(layer: Layer) -> str:
+def advice(layer: LayerFigures) -> str:
     if layer.cause == "other weights":
         return "Its weights are not the float model's, rounded. Give the float model that this one was made of."
+    if layer.cause == "shared scale":
+        return "It has the scale of far larger values, which it is joined to."
     if layer.cause == "clipping":
         cure = "Scale it as in training, or calibrate" if layer.node is None else "Calibrate"
         return f"Its range is too narrow for {percent(layer.saturation)} of its values. {cure} with inputs like these."
@@ -134,7 +149,7 @@ def advice(layer: Layer) -> str:
     return "That comes from the rounding inside it. Use int16 activations, or leave it in float."
 
 
-def cells(layer: Layer) -> tuple[str, ...]:
+def cells(layer: LayerFigures) -> tuple[str, ...]:
     node, used, step = ("" if n is None else f"{n:,}" for n in (layer.node, layer.steps_used, layer.step))
     shares = map(percent, (layer.own_error, layer.accumulated_error, layer.saturation))
     return node, *shares, used, step, printable(layer.op), layer.output
@@ -152,7 +167,7 @@ def percent(share: float | None) -> str:
     return "" if share is None else "<0.01%" if 0 < share < 5e-5 else f"{share:.2%}"
 
 
-def _layers(trace: Trace, pair: Pair, tallies: dict[int, Tally]) -> Iterator[Layer]:
+def _layers(trace: Trace, twins: Twins, tallies: dict[int, Tally], shared: set[float]) -> Iterator[LayerFigures]:
     graph = trace.model.main
     producers = {index: number for number, node in enumerate(graph.nodes) for index in node.outputs}
     steps: dict[int | None, int] = {}
@@ -163,15 +178,17 @@ def _layers(trace: Trace, pair: Pair, tallies: dict[int, Tally]) -> Iterator[Lay
         spec, node = graph.tensors[index], producers.get(index)
         scale = spec.quantization.scales[0] if spec.quantization and is_quantized(spec) else 0
         low, high = np.clip([tally.low, tally.high], *real_range(spec)) if scale else (0, 0)
-        yield Layer(
+        used, cause = round(high / scale) - round(low / scale) + 1 if scale else None, _cause(tally, scale, twins, node)
+        is_dwarfed = cause == "rounding" and scale in shared and (used or 0) < FEW_STEPS
+        yield LayerFigures(
             node=node,
             op="input" if node is None else graph.nodes[node].op,
             output=trace.labels[TensorId(0, index)],
             own_error=None if tally.own is None else _share(tally.own, tally),
             accumulated_error=_share(tally.accumulated, tally),
             saturation=tally.saturated / tally.count if scale else None,
-            steps_used=round(high / scale) - round(low / scale) + 1 if scale else None,
-            cause=_cause(tally, scale, pair, node),
+            steps_used=used,
+            cause="shared scale" if is_dwarfed else cause,
             step=steps.get(node),
             tensor=index,
         )
@@ -182,15 +199,15 @@ def _share(squares: float, tally: Tally) -> float:
     return round(sqrt(squares / tally.signal), 6) if tally.signal else float(squares > 0)
 
 
-def _cause(tally: Tally, scale: float, pair: Pair, node: int | None) -> str:
+def _cause(tally: Tally, scale: float, twins: Twins, node: int | None) -> str:
     if not (tally.own and _share(tally.own, tally)):
         return ""
-    if node is not None and pair.has_other_weights(node):
+    if node is not None and twins.has_other_weights(node):
         return "other weights"
     if tally.clipped > tally.own / 2:
         return "clipping"
     if sqrt((tally.own - tally.clipped) / tally.count) <= ROUNDING * scale:
         return "rounding"
-    operands = [] if node is None else pair.twin.execution_plan[node].inputs
+    operands = [] if node is None else twins.twin.execution_plan[node].inputs
     has_weights = not scale or any(each.spec.data and each.quantization for each in operands)
     return "weights" if has_weights and not any(each.spec.is_variable for each in operands) else "arithmetic"

@@ -53,7 +53,7 @@ class Tally:
             self.clipped += _squares((got - reference)[beyond])
 
 
-class Pair:
+class Twins:
     def __init__(self, original: Model, twin: Model) -> None:
         self.original, self.twin = _with_every_tensor_kept(original), _with_every_tensor_kept(twin)
         self.originals = originals(original.main, twin.main)

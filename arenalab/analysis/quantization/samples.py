@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from arenalab.analysis.quantization.measuring import Pair, Sample
+from arenalab.analysis.quantization.measuring import Sample, Twins
 from arenalab.analysis.record.input_file import InputFile
 from arenalab.analysis.record.inputs import Inputs, arrays_for, by_invocation, by_tensor, read_file
 from arenalab.analysis.record.real_values import RealRange, calibrated_range
@@ -14,9 +14,9 @@ from arenalab.graph.model import TensorId
 RANDOM_SAMPLES = 4
 
 
-def given_samples(pair: Pair, inputs: Inputs) -> tuple[list[Sample], tuple[str, ...]]:
+def given_samples(twins: Twins, inputs: Inputs) -> tuple[list[Sample], tuple[str, ...]]:
     """Also what was assumed of any files. The twin's range tells how to scale an image, if no metadata does."""
-    model, tensors, ranges = pair.original.runtime.model, pair.original.inputs, _ranges(pair)
+    model, tensors, ranges = twins.original.runtime.model, twins.original.inputs, _ranges(twins)
     given = by_invocation(inputs)
     one = tensors[0].shape if len(tensors) == 1 else ()
     if one and isinstance(inputs, np.ndarray) and one in (inputs.shape[1:], (1, *inputs.shape[1:])):
@@ -35,21 +35,21 @@ def given_samples(pair: Pair, inputs: Inputs) -> tuple[list[Sample], tuple[str, 
     return [arrays_for(model, tensors, each, seed) for seed, each in enumerate(samples)], tuple(dict.fromkeys(assumed))
 
 
-def random_samples(pair: Pair) -> list[Sample]:
+def random_samples(twins: Twins) -> list[Sample]:
     """Within the range that the twin was calibrated for, where it tells that."""
-    tensors, ranges, random = pair.original.inputs, _ranges(pair), np.random.default_rng(0)
+    tensors, ranges, random = twins.original.inputs, _ranges(twins), np.random.default_rng(0)
     samples = []
     for seed in range(RANDOM_SAMPLES):
         given = {
             tensor.id: random.uniform(*ranges[tensor.id], tensor.shape) for tensor in tensors if tensor.id in ranges
         }
-        samples.append(arrays_for(pair.original.runtime.model, tensors, given, seed))
+        samples.append(arrays_for(twins.original.runtime.model, tensors, given, seed))
     return samples
 
 
-def _ranges(pair: Pair) -> dict[TensorId, RealRange]:
+def _ranges(twins: Twins) -> dict[TensorId, RealRange]:
     """By the float model's input."""
     found = {
-        index: calibrated_range(pair.twin.spec, index) for index in pair.twin.spec.inputs if index in pair.originals
+        index: calibrated_range(twins.twin.spec, index) for index in twins.twin.spec.inputs if index in twins.originals
     }
-    return {TensorId(0, pair.originals[index]): each for index, each in found.items() if each}
+    return {TensorId(0, twins.originals[index]): each for index, each in found.items() if each}
