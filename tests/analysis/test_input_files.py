@@ -101,8 +101,9 @@ def test_every_way_in(tmp_path):
         assert np.allclose(fed(g, given)[0], PIXELS / 255)
     assert arenalab.check(g, inputs=path).trace.has_run and arenalab.plan(g, inputs=path).trace.has_run
     assert arenalab.step(g, str(path)).trace.has_run
-    with pytest.warns(InputWarning, match="photo.png: .* the range 0 to 1 is assumed"):
+    with pytest.warns(InputWarning, match="photo.png: .* the range 0 to 1 is assumed") as caught:
         arenalab.record(g, path)
+    assert caught[0].filename == __file__
 
 
 def test_text_for_a_string_input_is_no_path():

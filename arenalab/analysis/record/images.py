@@ -59,12 +59,11 @@ def feed_image(pixels: np.ndarray, file: InputFile, inlet: Inlet) -> Fed:
         values = np.stack([values] * inlet.shape[0]) if len(inlet.shape) == 4 else values
 
     colours = {1: "grey", 3: "BGR" if file.bgr else "RGB", 4: "BGRA" if file.bgr else "RGBA"}[channels]
-    how = "kept at" if pixels.shape[:2] == (height, width) else "resized to" if part is pixels else "cropped to"
+    how = "resized" if part.shape == pixels.shape else "cropped and resized"
+    change = "taken" if pixels.shape[:2] == (height, width) else f"{how} to {shape((width, height))},"
     ends = np.array([0 - mean, 255 - mean]) / std
     span = f"{ends[0].min():.3g} to {ends[1].max():.3g}"
-    done = (
-        f"Its {shape(pixels.shape[1::-1])} pixels are {how} {shape((width, height))}, in {colours}, and run from {span}"
-    )
+    done = f"Its {shape(pixels.shape[1::-1])} pixels are {change} in {colours}, and run from {span}"
     if source:
         return Fed([values], f"{done}, {source}.")
     why = ", which it was quantized for," if inlet.calibrated else ""

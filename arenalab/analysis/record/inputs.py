@@ -3,6 +3,8 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from inspect import currentframe
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -109,7 +111,9 @@ def _array(model: Model, tensor: Tensor, given: Any) -> np.ndarray:
         return as_input(given, tensor.spec, f"input {tensor.label}")
     fed = read_file(given, model, tensor)
     if assumed := _assumptions(fed):
-        warnings.warn(f"{printable(given.name)}: {assumed} See arenalab.InputFile.", InputWarning, stacklevel=1)
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+        caller = next((n for n, name in enumerate(modules, 1) if not name.startswith(("arenalab.", "contextlib"))), 1)
+        warnings.warn(f"{printable(given.name)}: {assumed} See arenalab.InputFile.", InputWarning, stacklevel=caller)
     return fed.samples[0]
 
 
