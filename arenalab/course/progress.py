@@ -18,7 +18,7 @@ BEST_LAST = ["unsolved", "wrong", "right"]
 
 
 @dataclass(frozen=True, repr=False)
-class Progress:
+class CourseProgress:
     statuses: dict[str, str]  # "right", "wrong" or "unsolved", for every exercise by name
 
     @property
@@ -49,7 +49,7 @@ class Progress:
         return f'<span title="{task.name}" style="{look}">{self._text(task)}</span>'
 
 
-def progress(folder: str | os.PathLike[str] = ".") -> Progress:
+def progress(folder: str | os.PathLike[str] = ".") -> CourseProgress:
     """Which exercises are solved in the notebooks of a folder. Where there are copies, the best one counts."""
     if not isinstance(folder, str | os.PathLike) or not Path(folder).expanduser().is_dir():
         raise UsageError(f"{printable(str(folder))} is not a folder. Give the one that holds your notebooks.")
@@ -58,7 +58,7 @@ def progress(folder: str | os.PathLike[str] = ".") -> Progress:
         for name, status in _saved_verdicts(path):
             if name in statuses:
                 statuses[name] = max(statuses[name], status, key=BEST_LAST.index)
-    return Progress(statuses)
+    return CourseProgress(statuses)
 
 
 def _saved_verdicts(path: Path) -> list[tuple[str, str]]:

@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, takewhile
 from pathlib import Path
 
 from arenalab.common.errors import UsageError
@@ -65,9 +65,7 @@ def handed_in(paths: Iterable[Path]) -> Owners:
         known |= _by_system(system, pattern, [each for each in found if each not in known], _top(found))
     others = _by_place([each for each in found if each not in known], _top(found))
     for name in set(known.values()) & set(others.values()):
-        raise UsageError(
-            f"Cannot tell whether two learners are called {printable(name)}. Rename the odd file or folder."
-        )
+        raise UsageError(f"Cannot tell whether two learners are called {printable(name)}. Rename one's file.")
     return {each: known.get(each) or others[each] for each in found}
 
 
@@ -124,8 +122,9 @@ def _by_system(system: str, pattern: str, notebooks: list[Submission], top: Path
         if len(uploads) > len(dict(uploads)):
             return {}
     if system == "Blackboard":
-        title = os.path.commonprefix([f["name"] for f in fields.values()]).rpartition("_")[0]
-        return {each: f["name"].removeprefix(f"{title}_") for each, f in fields.items()}
+        words = zip(*(f["name"].split("_")[:-1] for f in fields.values()), strict=False)
+        title = len(list(takewhile(lambda column: len(set(column)) == 1, words)))
+        return {each: f["name"].split("_", title)[-1] for each, f in fields.items()}
     namesakes = Counter(name for name, _ in {(f["name"], f.get("id")) for f in fields.values()})
     return {each: f["name"] + (f" ({f['id']})" if namesakes[f["name"]] > 1 else "") for each, f in fields.items()}
 

@@ -25,30 +25,29 @@ from arenalab.kernels.quantized.fixed_point import (
     rounding_shift_right,
 )
 from arenalab.kernels.quantized.fused import QUANTIZED, activation_range
-from arenalab.kernels.quantized.tables import Formula, by_steps
+from arenalab.kernels.quantized.tables import StepFormula, by_steps
 from arenalab.runtime.op import Invoke, Op, require, require_type
-from arenalab.runtime.registry import InPlace, kernel
+from arenalab.runtime.registry import kernel
 from arenalab.runtime.tensor import Tensor
 
-EITHER_INPUT = InPlace((0, 1), writes=True)
 INTEGERS = ("int32", "int64")
 
 
-@kernel("ADD", types=(*FLOATS, *QUANTIZED, *INTEGERS), in_place=EITHER_INPUT)
+@kernel("ADD", types=(*FLOATS, *QUANTIZED, *INTEGERS))
 def add(op: Op) -> Invoke:
     """a + b."""
     two_operands(op)
     return quantized_sum(op, np.add) if is_quantized(op) else clipped(op, np.add)
 
 
-@kernel("SUB", types=("float32", *QUANTIZED, *INTEGERS), in_place=EITHER_INPUT)
+@kernel("SUB", types=("float32", *QUANTIZED, *INTEGERS))
 def sub(op: Op) -> Invoke:
     """a − b."""
     two_operands(op)
     return quantized_sum(op, np.subtract) if is_quantized(op) else clipped(op, np.subtract)
 
 
-@kernel("MUL", types=(*FLOATS, *QUANTIZED, *INTEGERS, "uint32", "complex64"), in_place=EITHER_INPUT)
+@kernel("MUL", types=(*FLOATS, *QUANTIZED, *INTEGERS, "uint32", "complex64"))
 def mul(op: Op) -> Invoke:
     """a × b. Alone among the four, it is computed in Prepare if both are constant."""
     a, _ = two_operands(op, op.output.type)
@@ -60,7 +59,7 @@ def mul(op: Op) -> Invoke:
     return op.fold_if_constant(invoke)
 
 
-@kernel("DIV", types=("float32", *QUANTIZED, "int32"), in_place=EITHER_INPUT)
+@kernel("DIV", types=("float32", *QUANTIZED, "int32"))
 def div(op: Op) -> Invoke:
     """a / b. Plain integers round towards zero."""
     _, b = two_operands(op)
@@ -152,7 +151,7 @@ def shifted_sum(op: Op, combine: np.ufunc, a_bits: int, b_bits: int) -> Invoke:
     return by_steps(op, total, activation_range(op))
 
 
-def on_common_scale(a: Tensor, b: Tensor, combine: np.ufunc, extra_bits: int) -> tuple[float, Formula]:
+def on_common_scale(a: Tensor, b: Tensor, combine: np.ufunc, extra_bits: int) -> tuple[float, StepFormula]:
     """A scale that holds the sum of any two values with `extra_bits` to spare, and the formula for `combine` on it."""
     coarse = 2 * max(a.scale, b.scale)
     a_factor, b_factor = a.scale / coarse, b.scale / coarse

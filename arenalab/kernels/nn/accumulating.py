@@ -59,7 +59,8 @@ def segment_sum(op: Op) -> Invoke:
     return op.sized_by([x, segments], resize, invoke)
 
 
-@kernel(*(f"UNSORTED_SEGMENT_{name}" for name in ("SUM", "PROD", "MAX", "MIN")), types=("float32", "int32"))
+@kernel("UNSORTED_SEGMENT_SUM", "UNSORTED_SEGMENT_PROD", types=("float32", "int32"))
+@kernel("UNSORTED_SEGMENT_MAX", "UNSORTED_SEGMENT_MIN", types=("float32", "int32"))
 def unsorted_segments(op: Op) -> Invoke:
     """y[s] = the sum, product, max or min of the x[i] whose segment[i] is s. A negative segment drops its x[i]."""
     x, segments, count = op.input(0), op.input(1), op.input(2)

@@ -17,7 +17,7 @@ DETECTIONS_PER_CLASS = 100  # unless the options say otherwise
 
 
 @dataclass(order=True)
-class Candidate:
+class QueuedBox:
     """Python's heap gives the least first, so the score is negated."""
 
     negated_score: np.float32
@@ -72,9 +72,9 @@ def _choose_softly(
 ) -> dict[int, np.float32]:
     """The chosen boxes and their scores. A box whose score has fallen goes back to wait for its new turn."""
     require(sigma >= 0, f"its sigma is {sigma}, which is negative")
-    queue: list[Candidate] = []
+    queue: list[QueuedBox] = []
     for box in np.flatnonzero(scores > too_low).tolist():
-        heapq.heappush(queue, Candidate(-scores[box], box))
+        heapq.heappush(queue, QueuedBox(-scores[box], box))
     chosen: dict[int, np.float32] = {}
     while queue and len(chosen) < room:
         best = heapq.heappop(queue)
@@ -88,7 +88,7 @@ def _choose_softly(
         if score == -best.negated_score:
             chosen[best.box] = score
         if score > too_low:  # even a chosen one, which then overlaps itself
-            heapq.heappush(queue, Candidate(-score, best.box, compared))
+            heapq.heappush(queue, QueuedBox(-score, best.box, compared))
     return chosen
 
 

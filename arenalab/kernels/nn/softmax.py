@@ -25,13 +25,13 @@ from arenalab.kernels.quantized.fixed_point import (
 from arenalab.kernels.quantized.fused import QUANTIZED
 from arenalab.kernels.quantized.tables import interpolate, knots, well_rounded
 from arenalab.runtime.op import Invoke, Op, do_nothing, require
-from arenalab.runtime.registry import InPlace, kernel
+from arenalab.runtime.registry import kernel
 
 SUM_BITS = 12  # a sum of exponentials is held in Q12
 Rows = Callable[[np.ndarray], np.ndarray]
 
 
-@kernel("SOFTMAX", types=(*FLOATS, *QUANTIZED), in_place=InPlace((0,), writes=True))
+@kernel("SOFTMAX", types=(*FLOATS, *QUANTIZED))
 def softmax(op: Op) -> Invoke:
     """e^(beta × x) / Σ e^(beta × x)."""
     x, y = op.input(0), op.output

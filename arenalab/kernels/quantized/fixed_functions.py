@@ -11,7 +11,7 @@ import numpy as np
 from arenalab.kernels.quantized.fixed_point import Integers, doubling_high_multiply, rounding_shift_right
 
 
-class Word:
+class FixedWidth:
     """The integer that holds a number. LiteRT's LSTM takes the same steps as other kernels, but in 16 bits."""
 
     def __init__(self, width: int) -> None:
@@ -26,7 +26,7 @@ class Word:
         return doubling_high_multiply(np.asarray(a, np.int64) << (31 - self.point), b)
 
 
-INT16, INT32 = Word(16), Word(32)
+INT16, INT32 = FixedWidth(16), FixedWidth(32)
 ONE, fixed, times = INT32.one, INT32.fixed, INT32.times
 
 
@@ -34,7 +34,7 @@ def bit_length(x: Integers) -> np.ndarray:
     return np.frexp(np.asarray(x, np.float64))[1].astype(np.int64)
 
 
-def exp_of_negative(x: np.ndarray, bits: int, word: Word = INT32) -> np.ndarray:
+def exp_of_negative(x: np.ndarray, bits: int, word: FixedWidth = INT32) -> np.ndarray:
     """e^x in Q0, for x ≤ 0 in Q`bits`, up to Q7.
 
     x is a part in [−1/4, 0) less some quarters. A series about −1/8 gives e^part; each bit of the rest, a factor.
@@ -53,7 +53,7 @@ def exp_of_negative(x: np.ndarray, bits: int, word: Word = INT32) -> np.ndarray:
     return np.where(x == 0, word.one, result)
 
 
-def two_over_one_plus(x: np.ndarray, word: Word = INT32) -> np.ndarray:
+def two_over_one_plus(x: np.ndarray, word: FixedWidth = INT32) -> np.ndarray:
     """2 / (1 + x) in Q2, for x in [0, 1) in Q0: three steps of Newton's method from the best straight line."""
     divisor = (x + word.one + 1) >> 1
     guess = word.fixed(48 / 17, 2) + word.times(divisor, word.fixed(-32 / 17, 2))
@@ -63,7 +63,7 @@ def two_over_one_plus(x: np.ndarray, word: Word = INT32) -> np.ndarray:
     return guess
 
 
-def one_over_one_plus(x: np.ndarray, word: Word = INT32) -> np.ndarray:
+def one_over_one_plus(x: np.ndarray, word: FixedWidth = INT32) -> np.ndarray:
     """1 / (1 + x), for x in [0, 1), both in Q0."""
     return np.minimum(two_over_one_plus(x, word) << 1, word.one)
 
@@ -106,13 +106,13 @@ def logarithm(x: np.ndarray, bits: int) -> np.ndarray:
     return (times(quarters * fixed(1 / 4, 6), fixed(math.log(2))) + ratio) << 1
 
 
-def sigmoid32(x: np.ndarray, bits: int, word: Word = INT32) -> np.ndarray:
+def sigmoid32(x: np.ndarray, bits: int, word: FixedWidth = INT32) -> np.ndarray:
     """1 / (1 + e^−x) in Q0, for x in Q`bits`."""
     upper = one_over_one_plus(exp_of_negative(-np.abs(x), bits, word), word)
     return np.select([x > 0, x < 0], [upper, word.one - upper], word.fixed(1 / 2))
 
 
-def tanh32(x: np.ndarray, bits: int, word: Word = INT32) -> np.ndarray:
+def tanh32(x: np.ndarray, bits: int, word: FixedWidth = INT32) -> np.ndarray:
     """2 / (1 + e^−2x) − 1 in Q0, for x in Q`bits`."""
     upper = two_over_one_plus(exp_of_negative(-np.abs(x), bits + 1, word), word) - word.fixed(1, 2)
     return np.sign(x) * np.minimum(upper << 2, word.one)

@@ -13,12 +13,12 @@ from arenalab.kernels.quantized.fixed_point import round_away
 from arenalab.runtime.op import Invoke, Op
 from arenalab.runtime.tensor import Tensor
 
-Formula = Callable[..., np.ndarray]
+StepFormula = Callable[..., np.ndarray]
 Curve = Callable[[np.ndarray], np.ndarray]  # from real numbers to real numbers
-Range = tuple[float, float]
+ClipRange = tuple[float, float]
 
 
-def by_steps(op: Op, formula: Formula, clip: Range | None = None) -> Invoke:
+def by_steps(op: Op, formula: StepFormula, clip: ClipRange | None = None) -> Invoke:
     """The Invoke that stores `formula` of one or two inputs, within `clip` or else within the output's type."""
     inputs, y = op.inputs, op.output
 

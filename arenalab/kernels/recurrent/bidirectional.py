@@ -28,7 +28,7 @@ def bidirectional_rnn(op: Op) -> Invoke:
     sources = [[(op.input(1), x)], [(op.input(5), backward_input)]]
     if is_weighed:
         sources = [[*pairs, (op.input(10 + d), op.input(9))] for d, pairs in enumerate(sources)]
-    layers = [rnn.Layer(op, sources[0], 2), rnn.Layer(op, sources[1], 6)]
+    layers = [rnn.RnnLayer(op, sources[0], 2), rnn.RnnLayer(op, sources[1], 6)]
     hybrid = is_hybrid(x, op.input(1))
     if hybrid:
         _ask_for_rnn_temporaries(op, layers, second if is_weighed else None)
@@ -80,7 +80,7 @@ def _both_ways(op: Op, widths: list[int], runs: Sequence[Callable[[np.ndarray, s
     return invoke
 
 
-def _ask_for_rnn_temporaries(op: Op, layers: list[rnn.Layer], second: Tensor | None) -> None:
+def _ask_for_rnn_temporaries(op: Op, layers: list[rnn.RnnLayer], second: Tensor | None) -> None:
     type, batch = op.input(1).type, layers[0].batch
     op.temporary("quantized_input", op.input(0).shape, type)
     for name, layer in zip(DIRECTIONS, layers, strict=True):

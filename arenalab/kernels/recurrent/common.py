@@ -14,7 +14,7 @@ from arenalab.runtime.op import Op, require, require_type
 from arenalab.runtime.tensor import Tensor
 
 T = TypeVar("T")
-Function = Callable[[np.ndarray], np.ndarray]
+ArrayFunction = Callable[[np.ndarray], np.ndarray]
 HYBRID_WEIGHTS = ("int8", "uint8")
 ONE = np.array(1, np.float32)
 FORWARD, BACKWARD = np.s_[:], np.s_[::-1]  # through time
@@ -24,18 +24,18 @@ def sigmoid(x: np.ndarray) -> np.ndarray:
     return np.reciprocal(ONE + np.exp(-x))
 
 
-def clipping(low: float, high: float, dtype: type) -> Function:
+def clipping(low: float, high: float, dtype: type) -> ArrayFunction:
     """The bounds are made arrays once. On a step's few numbers, converting them takes as long as comparing."""
     lowest, highest = (np.asarray(dtype(bound)) for bound in (low, high))
     return lambda x: np.minimum(np.maximum(x, lowest), highest)
 
 
-def activation(op: Op) -> Function:
+def activation(op: Op) -> ArrayFunction:
     """Unlike other operators, these may fuse an activation that is more than a range."""
     name = op.options["fused_activation_function"]
     if name in RANGES:
         return lambda x: x.clip(*RANGES[name])
-    functions: dict[str, Function] = {"TANH": np.tanh, "SIGN_BIT": lambda x: np.signbit(x).astype(np.float32)}
+    functions: dict[str, ArrayFunction] = {"TANH": np.tanh, "SIGN_BIT": lambda x: np.signbit(x).astype(np.float32)}
     return functions.get(name, np.asarray)
 
 
@@ -77,7 +77,7 @@ def real_values(tensor: Tensor) -> np.ndarray:
     return tensor.array if tensor.type == "float32" else signed_weights(tensor) * np.float32(tensor.scale)
 
 
-def float_products(op: Op, matrices: Sequence[Tensor]) -> Function:
+def float_products(op: Op, matrices: Sequence[Tensor]) -> ArrayFunction:
     """rows → [rows × matrixᵀ for each matrix]. For int8 matrices the rows are quantized first."""
     for matrix in matrices:
         require_type(matrix, HYBRID_WEIGHTS if matrices[0].type in HYBRID_WEIGHTS else ("float32",))
@@ -95,7 +95,7 @@ def float_products(op: Op, matrices: Sequence[Tensor]) -> Function:
     return hybrid
 
 
-def integer_products(matrices: Sequence[Tensor], zero_point: int, type: str = "int8") -> Function:
+def integer_products(matrices: Sequence[Tensor], zero_point: int, type: str = "int8") -> ArrayFunction:
     """rows → [(rows − zero point) × matrixᵀ for each matrix], for rows of that type."""
     for matrix in matrices:
         require_type(matrix, ("int8",))

@@ -3,10 +3,10 @@
 import numpy as np
 
 from arenalab.kernels.axes import require_rank
+from arenalab.kernels.nn.linear import Array
 from arenalab.kernels.quantized.fixed_functions import INT16
 from arenalab.kernels.quantized.fixed_point import quantize_multiplier, rescale_upward, rounding_shift_right
 from arenalab.kernels.recurrent.common import require_shape, sigmoid
-from arenalab.kernels.recurrent.lstm_cell import Array
 from arenalab.kernels.recurrent.lstm_integer import GATE_POWER, IntegerCell, saturated, saturated8
 from arenalab.runtime.op import Invoke, Op, require, require_count, require_type
 from arenalab.runtime.tensor import Tensor

@@ -11,13 +11,13 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
+from arenalab.kernels.nn.linear import Array
 from arenalab.kernels.recurrent import common as recurrent
-from arenalab.kernels.recurrent.common import Function
+from arenalab.kernels.recurrent.common import ArrayFunction
 from arenalab.kernels.recurrent.lstm_operands import Gate, Operands
 from arenalab.runtime.op import Op
 from arenalab.runtime.tensor import Tensor
 
-Array = np.ndarray
 VARIANCE_FLOOR = np.float32(1e-8)
 
 
@@ -25,10 +25,10 @@ class Cell(ABC):
     """The step. A subclass supplies the arithmetic."""
 
     one: int  # a gate that is wide open
-    sigmoid: Function
-    activate_candidate: Function
-    activate_cell: Function
-    clip_cell: Function
+    sigmoid: ArrayFunction
+    activate_candidate: ArrayFunction
+    activate_cell: ArrayFunction
+    clip_cell: ArrayFunction
 
     def __init__(self, op: Op, operands: Operands) -> None:
         self.op, self.operands = op, operands

@@ -8,6 +8,7 @@ from math import log2
 
 import numpy as np
 
+from arenalab.kernels.nn.linear import Array
 from arenalab.kernels.quantized.fixed_functions import INT16, inverse_sqrt, sigmoid16, sigmoid32, tanh16, tanh32
 from arenalab.kernels.quantized.fixed_point import (
     quantize_multiplier,
@@ -17,8 +18,8 @@ from arenalab.kernels.quantized.fixed_point import (
     shifting_right,
 )
 from arenalab.kernels.quantized.requantizing import round_twice, round_wide
-from arenalab.kernels.recurrent.common import Function, clipping, integer_products
-from arenalab.kernels.recurrent.lstm_cell import Array, Cell, clipped
+from arenalab.kernels.recurrent.common import ArrayFunction, clipping, integer_products
+from arenalab.kernels.recurrent.lstm_cell import Cell, clipped
 from arenalab.kernels.recurrent.lstm_operands import GATES, Gate, Operands
 from arenalab.runtime.op import Op, require, require_type
 from arenalab.runtime.tensor import Tensor
@@ -44,8 +45,8 @@ class IntegerCell(Cell):
         require(-15 <= self.cell_power <= -9, f"the cell state's scale is 2^{self.cell_power}, not 2^-15 to 2^-9")
         limit = min(int(op.options["cell_clip"] / operands.cell.scale), 32767)
         self.clip_cell = clipping(-limit, limit, np.int64) if limit > 0 else saturated
-        self.rescale_kept: Function = shifting_right(15)
-        self.rescale_added: Function = shifting_right(30 + self.cell_power)
+        self.rescale_kept: ArrayFunction = shifting_right(15)
+        self.rescale_added: ArrayFunction = shifting_right(30 + self.cell_power)
 
         self.sigmoid = self.curve("sigmoid", GATE_POWER)
         self.activate_candidate = self.curve("tanh", GATE_POWER)
@@ -74,7 +75,7 @@ class IntegerCell(Cell):
 
     @staticmethod
     @cache
-    def curve(name: str, power: int) -> Function:
+    def curve(name: str, power: int) -> ArrayFunction:
         """The activation of an int16 with the scale 2^power. There are few enough of those to work them all out."""
         return (sigmoid32 if name == "sigmoid" else tanh32)(_every_int16(), 15 + power, INT16).take
 
@@ -131,7 +132,7 @@ class IntegerCell(Cell):
     def _gate_scale(self, gate: Gate) -> float:
         return self.op.intermediates[GATES.index(gate.name)].scale if self.is_normalized else 2.0**GATE_POWER
 
-    def _to_gate_scales(self, x: Tensor, matrices: list[Tensor], shape: tuple[int, int]) -> Function:
+    def _to_gate_scales(self, x: Tensor, matrices: list[Tensor], shape: tuple[int, int]) -> ArrayFunction:
         pairs = zip(matrices, self.operands.gates, strict=True)
         reals = np.array([self._multiplier(matrix.scale, x.scale, self._gate_scale(gate)) for matrix, gate in pairs])
         return (round_wide if x.type == "int16" else round_twice)(np.multiply.outer(reals, np.ones(shape)))
@@ -152,7 +153,7 @@ class ComposedCell(IntegerCell):
 
     @staticmethod
     @cache
-    def curve(name: str, power: int) -> Function:
+    def curve(name: str, power: int) -> ArrayFunction:
         x, shift = _every_int16(), power - GATE_POWER
         thirds = 3 * x << shift if shift >= 0 else (3 * x + (1 << (-shift - 1))) >> -shift
         return (sigmoid16 if name == "sigmoid" else tanh16)(thirds).take

@@ -14,7 +14,7 @@ from arenalab.runtime.tensor import Tensor
 def rnn(op: Op) -> Invoke:
     """h[t] = activation(bias + W x[t] + R h[t − 1]), and h is also the output."""
     x, weights = op.input(0), op.input(1)
-    layer = Layer(op, [(weights, x)], 2)
+    layer = RnnLayer(op, [(weights, x)], 2)
     op.output.resize((*x.shape[:-1], layer.units))
     if is_hybrid(x, weights):
         op.temporary("quantized_input", x.shape, weights.type)
@@ -26,7 +26,7 @@ def rnn(op: Op) -> Invoke:
     return lambda: layer.run(recurrent.by_time(op, op.output), recurrent.FORWARD)
 
 
-class Layer:
+class RnnLayer:
     """`sources` pairs each W with its x. R, the bias and h are the node's inputs from `position` on."""
 
     def __init__(self, op: Op, sources: list[tuple[Tensor, Tensor]], position: int) -> None:

@@ -6,7 +6,7 @@ from arenalab.kernels.axes import require_rank
 from arenalab.kernels.quantized.fixed_point import quantize_multiplier, rescale
 from arenalab.kernels.quantized.hybrid import is_hybrid
 from arenalab.kernels.recurrent import common as recurrent
-from arenalab.kernels.recurrent.common import Function
+from arenalab.kernels.recurrent.common import ArrayFunction
 from arenalab.runtime.op import Invoke, Op, require, require_type
 from arenalab.runtime.registry import kernel
 
@@ -39,13 +39,13 @@ def svdf(op: Op) -> Invoke:
     return invoke
 
 
-def _float(op: Op) -> tuple[Function, Function, Function]:
+def _float(op: Op) -> tuple[ArrayFunction, ArrayFunction, ArrayFunction]:
     """How to get the newest values, weigh the history and finish the output."""
     time_weights = recurrent.real_values(op.input(2))
     return recurrent.float_products(op, [op.input(1)]), lambda history: history * time_weights, recurrent.activation(op)
 
 
-def _integer(op: Op) -> tuple[Function, Function, Function]:
+def _integer(op: Op) -> tuple[ArrayFunction, ArrayFunction, ArrayFunction]:
     """The same. Neither runtime applies the activation, except as the output's range does."""
     x, features, times, state, y = op.input(0), op.input(1), op.input(2), op.input(4), op.output
     require_type(state, ("int16", "int8"))

@@ -8,9 +8,7 @@ from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind
 from arenalab.kernels.axes import axis_in, integers
 from arenalab.runtime.op import Invoke, Op, require
-from arenalab.runtime.registry import InPlace, kernel
-
-SAME_BYTES = InPlace(inputs=(0,), writes=False)
+from arenalab.runtime.registry import kernel
 
 
 def copy_bytes(op: Op) -> Invoke:
@@ -19,7 +17,7 @@ def copy_bytes(op: Op) -> Invoke:
     return lambda: y.write(x.array.reshape(y.shape))
 
 
-@kernel("RESHAPE", in_place=SAME_BYTES)
+@kernel("RESHAPE")
 def reshape(op: Op) -> Invoke:
     """The same elements in the same order. One dimension may be -1, for whatever is left."""
     x, given = op.input(0), op.optional(1)
@@ -67,7 +65,7 @@ def new_shape(op: Op) -> Shape:
     return tuple(shape)
 
 
-@kernel("SQUEEZE", in_place=SAME_BYTES)
+@kernel("SQUEEZE")
 def squeeze(op: Op) -> Invoke:
     """Drop the named dimensions of size 1, or all of them."""
     x = op.input(0)
@@ -78,7 +76,7 @@ def squeeze(op: Op) -> Invoke:
     return copy_bytes(op)
 
 
-@kernel("EXPAND_DIMS", in_place=SAME_BYTES)
+@kernel("EXPAND_DIMS")
 def expand_dims(op: Op) -> Invoke:
     """Insert a dimension of size 1."""
     x, where = op.input(0), op.input(1)
@@ -90,7 +88,7 @@ def expand_dims(op: Op) -> Invoke:
     return op.sized_by([where], resize, copy_bytes(op))
 
 
-@kernel("BITCAST", in_place=SAME_BYTES)
+@kernel("BITCAST")
 def bitcast(op: Op) -> Invoke:
     """The same bytes as another type. A last dimension appears or disappears to make up for the width."""
     x, y = op.input(0), op.output

@@ -12,7 +12,7 @@ from arenalab.graph.model import Kind
 from arenalab.kernels.axes import block_at, integers, require_rank
 from arenalab.runtime import cures
 from arenalab.runtime.op import Invoke, Op, require
-from arenalab.runtime.registry import InPlace, kernel
+from arenalab.runtime.registry import kernel
 from arenalab.runtime.tensor import Tensor
 
 Index = tuple[Any, ...]  # what goes between NumPy's square brackets
@@ -139,7 +139,7 @@ def bits(op: Op, mask: str, count: int) -> list[bool]:
     return [bool(op.options[mask] >> i & 1) for i in range(count)]
 
 
-@kernel("DYNAMIC_UPDATE_SLICE", in_place=InPlace(inputs=(0,), writes=True))
+@kernel("DYNAMIC_UPDATE_SLICE")
 def dynamic_update_slice(op: Op) -> Invoke:
     """x with a block replaced, which is moved back inside if it sticks out. In place, only the block is copied."""
     x, update, begin, y = op.input(0), op.input(1), op.input(2), op.output

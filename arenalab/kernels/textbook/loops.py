@@ -18,7 +18,7 @@ from arenalab.kernels.quantized.fused import QUANTIZED, activation_range
 from arenalab.kernels.quantized.requantizing import round_once, round_twice, round_wide
 from arenalab.kernels.shape.borders import border_value
 from arenalab.kernels.textbook import convolution, dense, elementwise, padding, pooling, rescaling, softmax
-from arenalab.kernels.textbook.grid import Grid, OutputGrid, OnTouch
+from arenalab.kernels.textbook.grid import Grid, OnTouch, OutputGrid
 from arenalab.runtime.op import Op
 from arenalab.runtime.tensor import Tensor
 
