@@ -31,9 +31,9 @@ def residual():
     return g
 
 
-def chain(length=4):
+def chain(length=4, shape=X.shape):
     g = arenalab.Graph()
-    x = g.input("x", X.shape)
+    x = g.input("x", shape)
     for number in range(length):
         x = g.neg(x, name=f"t{number}")
     g.output(x)

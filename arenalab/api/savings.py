@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from arenalab.analysis.plans.bill import workspace_bytes
 from arenalab.analysis.plans.layout import Block, Layout, layout
+from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan_of, unless_failed
 from arenalab.analysis.plans.verdict import Saving
@@ -15,26 +16,28 @@ from arenalab.common.errors import ArenalabError
 from arenalab.common.wording import listing
 from arenalab.graph.loading import load
 from arenalab.graph.model import Model, TensorId
+from arenalab.micro.targets.catalog import target
 from arenalab.trace.delegate_events import WeightsPacked
 from arenalab.trace.events import Resized
 
 if TYPE_CHECKING:
     from arenalab.optimizer.optimized import Optimized
 
-OPTIMIZER_SECONDS, SPLITTER_SECONDS = 1, 3
+OPTIMIZER_SECONDS = 4
 MOST_HALVED = 100  # a longer plateau is no matter of one layer
+LEAST_FOR_SPEED = 0.05  # of the total. A smaller saving is not worth a vendor's speed
 NO_DELEGATE = {"delegate": None, "partitioner": None}
 TIMES_INT8 = {"float32": 4, "float16": 2, "int16": 2}
 
 
 def ways_to_save(plan: Plan) -> tuple[Saving, ...]:
-    """Largest first. A way that would save nothing is left out."""
+    """Largest first. A way that would save nothing is left out, unless time ran out before that was known."""
     advisor = _Advisor(plan)
     found: list[Saving] = []
-    for way in (advisor.optimize, advisor.split, advisor.options, advisor.int8, advisor.inputs, advisor.peak):
+    for way in (advisor.optimize, advisor.options, advisor.vendor, advisor.int8, advisor.inputs, advisor.peak):
         with suppress(ArenalabError):  # not open to this model
             found += way()
-    return tuple(sorted((saving for saving in found if saving.bytes > 0), key=lambda saving: -saving.bytes))
+    return tuple(sorted((each for each in found if each.bytes > 0 or each.timed_out), key=lambda each: -each.bytes))
 
 
 class _Advisor:
@@ -44,23 +47,21 @@ class _Advisor:
         self.arena = layout(plan.trace, self.state)
 
     def optimize(self) -> Iterator[Saving]:
-        if self.settings.platform.reads_offline_plan:
-            text = "Store a better plan in the model with `arenalab optimize`. The firmware needs no change."
-            yield Saving("optimize", self.saved_in(self.optimized(OPTIMIZER_SECONDS)), text)
-
-    def split(self) -> Iterator[Saving]:
-        if self.settings.platform.reads_offline_plan and (found := self.optimized(SPLITTER_SECONDS, True)).strips:
-            text = (
-                "Run the largest layers in strips with `arenalab optimize --split`, or with `--budget` for the least "
-                f"extra work that fits. This takes {max(found.strips.extra_work, 0):.1%} more multiplications."
-            )
-            yield Saving("split", self.saved_in(found), text)
-
-    def optimized(self, seconds: float, split: bool = False) -> "Optimized":
+        if not isinstance(self.plan, MicroPlan):
+            return
         from arenalab.optimizer.optimize import optimize  # most plans never need it
 
-        model, target, scratch = self.trace.model, self.settings.target, self.settings.scratch
-        return optimize(model, seconds=seconds, target=target, scratch=scratch, split=split, on_progress=lambda _: None)
+        options: dict[str, Any] = {"target": self.plan.target, "scratch": self.settings.scratch, "split": True}
+        found = optimize(self.trace.model, seconds=OPTIMIZER_SECONDS, on_progress=lambda _: None, **options)
+        command = "arenalab optimize" + (" --target python" if self.settings.target is None else "")
+        plain = found.plain or found
+        change = "Its report names any new operators." if plain.rewrites else "The firmware needs no change."
+        text = f"Store a better plan in the model with `{command}`. {change}"
+        yield Saving("optimize", self.saved_in(plain), text, timed_out=plain.timed_out and not plain.proven)
+        if found.strips or (found.timed_out and plain.proven):
+            text = f"Run the largest layers in strips with `{command} --split`, or with `--budget` for the least extra "
+            text += f"work that fits. This takes {found.strips.work}." if found.strips else "work that fits."
+            yield Saving("split", self.saved_in(found) if found.strips else 0, text, timed_out=found.timed_out)
 
     def saved_in(self, optimized: "Optimized") -> int:
         return self.saved_by(load(optimized.content), scratch=optimized.after.trace.settings.scratch)
@@ -75,6 +76,14 @@ class _Advisor:
         if self.settings.kernels == "optimized" and self.settings.platform.has_optimized_kernels:
             text = "Use the reference kernels (OpResolverType.BUILTIN_REF), which are slower but ask for less."
             yield Saving("kernels", self.saved_by(None, kernels="reference", **NO_DELEGATE), text)
+
+    def vendor(self) -> Iterator[Saving]:
+        if isinstance(self.plan, MicroPlan) and (build := self.plan.target).library:
+            name = "esp32-reference" if build.library == "esp-nn" else "cortex-m-reference"
+            saved = self.saved_by(target=target(name, build.sdk.name), sdk=None)
+            text = f"Build without {build.library.upper()}: the reference kernels (--target {name}) are slower, but "
+            if saved > self.plan.needed_bytes * LEAST_FOR_SPEED:
+                yield Saving("kernels", saved, f"{text}ask for no such scratch.")
 
     def int8(self) -> Iterator[Saving]:
         saved = self.lowered(lambda block: block._replace(bytes=block.bytes // TIMES_INT8.get(self.type(block), 1)))
@@ -94,7 +103,7 @@ class _Advisor:
             yield Saving("input", saved, text, is_estimate=True)
 
     def peak(self) -> Iterator[Saving]:
-        """Where several nodes are equally full, each needs its largest tensor halved."""
+        """Where several nodes are equally full, each needs its largest tensor halved. Scratch may copy weights."""
         arena = self.arena
         fullest = [column for column, bytes in enumerate(arena.live_bytes) if bytes == arena.floor > 0]
         largest = dict.fromkeys(arena.alive_at(column)[0] for column in fullest[:MOST_HALVED])
@@ -102,7 +111,8 @@ class _Advisor:
         if largest and not self.settings.delegate:  # with one, the arena's peak is a small part of the bill
             then = "" if after.peak == arena.peak else f" The peak then moves to {self.place(after)}."
             names = listing((block.label for block in largest), most=3)
-            text = f"Shrink {self.place(arena)}, the peak: halve {names} with fewer channels or a larger stride.{then}"
+            how = "fewer channels" + " or a larger stride" * (not any(block.is_temporary for block in largest))
+            text = f"Shrink {self.place(arena)}, the peak: halve {names} with {how}.{then}"
             yield Saving("peak", arena.floor - after.floor, text, is_estimate=True)
 
     def saved_by(self, model: Model | None = None, **changes: Any) -> int:

@@ -26,7 +26,7 @@ _SETUP = "initialize"  # the subgraph that gives resource variables their first 
 
 
 @dataclass(frozen=True)
-class Resource:
+class ResourceHandle:
     """A value that outlives an invocation. Any subgraph of its model can `read` and `assign` it."""
 
     model: Core
@@ -94,11 +94,13 @@ class ControlFlow(Core):
             options = {"name": kind, "decomposition_subgraph_index": index, "composite_attributes": attributes}
             return self._call("STABLEHLO_COMPOSITE", options, arguments, results, name or f"composite{len(self.nodes)}")
 
-    def resource(self, name: str, initial: ArrayLike, type: ElementType | None = None, **quantization: Any) -> Resource:
+    def resource(
+        self, name: str, initial: ArrayLike, type: ElementType | None = None, **quantization: Any
+    ) -> ResourceHandle:
         """A resource variable. As in a converted model, a CALL_ONCE node gives it its first value."""
         if self is not self.subgraphs[0]:
             raise UsageError(f"Declare the resource {name!r} on the main graph. Any subgraph can then use it.")
-        resource = Resource(self, constant_spec(name, initial, type, quantized(**quantization)))
+        resource = ResourceHandle(self, constant_spec(name, initial, type, quantized(**quantization)))
         with self._all_or_nothing():
             setup = self._setup()
             if setup is None:
@@ -109,12 +111,12 @@ class ControlFlow(Core):
             setup.assign(resource, setup.tensor(replace(resource.spec, name=f"{name}/initial")))
         return resource
 
-    def read(self, resource: Resource, name: str = "") -> Handle:
+    def read(self, resource: ResourceHandle, name: str = "") -> Handle:
         with self._all_or_nothing():
             handle = self._handle(resource)
             return self._call("READ_VARIABLE", {}, [handle], [resource.spec], name or f"{resource.spec.name}/read")
 
-    def assign(self, resource: Resource, value: Operand) -> None:
+    def assign(self, resource: ResourceHandle, value: Operand) -> None:
         with self._all_or_nothing():
             handle = self._handle(resource)
             new, old = self._own(value, resource.spec.type), resource.spec
@@ -181,9 +183,9 @@ class ControlFlow(Core):
         if (setup := self._setup()) is not None:
             self._call("CALL_ONCE", {"init_subgraph_index": self.subgraphs.index(setup)}, [], [])
 
-    def _handle(self, resource: Resource) -> Handle:
+    def _handle(self, resource: ResourceHandle) -> Handle:
         """The tensor that names `resource` in this graph."""
-        if not isinstance(resource, Resource) or resource.model is not self.subgraphs[0]:
+        if not isinstance(resource, ResourceHandle) or resource.model is not self.subgraphs[0]:
             raise UsageError(
                 f"{resource!r:.80} is no resource of this model. Declare one with resource(name, initial)."
             )

@@ -11,6 +11,8 @@ from arenalab.builder.specs import constant_spec, quantized
 from arenalab.common.errors import UsageError
 from arenalab.graph.elements import decode
 from arenalab.graph.model import OPTIONAL, Model, Node, Quantization, SubgraphSpec, TensorSpec
+from arenalab.graph.order import OF_THE_ORDER, without
+from arenalab.graph.pieces import PIECES
 
 Range = tuple[float, float]
 
@@ -58,7 +60,7 @@ def require_quantizable(model: Model) -> None:
 
 def in_int8(model: Model, ranges: Mapping[int, Range]) -> Graph:
     source, graph = model.main, Graph(model.name)
-    graph.description, graph.metadata = model.description, dict(model.metadata)
+    graph.description, graph.metadata = model.description, without(model.metadata, *OF_THE_ORDER, PIECES)
     graph.signature_key = next((signature.key for signature in model.signatures), None)
     chosen = _choose(source, ranges)
     handles: dict[int, Handle] = {}

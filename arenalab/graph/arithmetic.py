@@ -7,7 +7,7 @@ edge counts in full, as is the custom.
 from math import prod
 
 from arenalab.graph.elements import Shape
-from arenalab.graph.model import OPTIONAL, Model, Node, SubgraphSpec
+from arenalab.graph.model import OPTIONAL, Node, SubgraphSpec
 
 # The positions of the weight matrices that each step of a sequence is multiplied by.
 RECURRENT = {
@@ -35,8 +35,3 @@ def multiply_accumulates(graph: SubgraphSpec, node: Node) -> int:
     if node.op == "BATCH_MATMUL":
         return results * prod(x[-2:-1] if node.options.get("adj_x") else x[-1:])
     return prod(x[:-1]) * sum(prod(inputs[at]) for at in RECURRENT.get(node.op, ()) if at in inputs)
-
-
-def total_multiply_accumulates(model: Model) -> int:
-    """With every node of every subgraph counted once: both branches of an IF, and one turn of a loop."""
-    return sum(multiply_accumulates(graph, node) for graph in model.subgraphs for node in graph.nodes)

@@ -10,7 +10,7 @@ import numpy as np
 
 from arenalab.graph.model import Model
 
-METADATA_NAME = "arenalab_strips"
+PIECES = "arenalab_strips"  # the entry's name
 VERSION = 1
 NO_NODE = -1
 
@@ -41,7 +41,7 @@ def encode_pieces(pieces: Mapping[int, Piece]) -> bytes:
 
 def read_pieces(model: Model) -> dict[int, Piece]:
     """By tensor of the main subgraph. Empty if the entry is of another version, or the graph has changed since."""
-    stored, tensors = model.metadata.get(METADATA_NAME, b""), model.main.tensors
+    stored, tensors = model.metadata.get(PIECES, b""), model.main.tensors
     version, *numbers = np.frombuffer(stored, "<i4", count=len(stored) // 4).tolist() or [None]
     if version != VERSION or len(numbers) % 9:
         return {}

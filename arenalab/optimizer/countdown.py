@@ -2,25 +2,27 @@
 
 import sys
 from collections.abc import Callable
-from math import isfinite
+from math import ceil, isfinite
 from time import monotonic
 from typing import Any
 
+GRACE_SECONDS = 1.0  # how long after the limit work may end that cannot be cut short
 QUIET_SECONDS = 1.0  # a shorter run shows no bar
 REDRAW_SECONDS = 0.25
 
 
-class Countdown:
-    """Status lines go to `on_progress`, or else to a bar."""
+class OutOfTime(Exception):
+    pass
 
-    def __init__(
-        self, seconds: float, on_progress: Callable[[str], None] | None, whole: "Countdown | None" = None
-    ) -> None:
-        self.whole = whole
+
+class Countdown:
+    """Status lines go to `on_progress`, or else to a bar in a terminal or a notebook."""
+
+    def __init__(self, seconds: float, on_progress: Callable[[str], None] | None) -> None:
         self.seconds = seconds
         self.on_progress = on_progress
         self.started = monotonic()
-        self.reserved = 0.0  # for what must follow the search
+        self.wanted = 0  # the limit to suggest, once some work has been left out for lack of time
         self.text = ""
         self.drawn = QUIET_SECONDS
         self.bar: Any = None
@@ -31,16 +33,30 @@ class Countdown:
 
     @property
     def left(self) -> float:
-        return max(0.0, self.seconds - self.reserved - self.elapsed)
+        return max(0.0, self.seconds - self.elapsed)
 
-    def part(self, share: float) -> "Countdown":
-        """A limit for one stage, which shows its progress here."""
-        return Countdown(share * self.left, None, self)
+    def require(self, seconds: float = 0.0) -> None:
+        """Call before work that takes this long and cannot be cut short."""
+        if (end := self.elapsed + seconds) > self.seconds + GRACE_SECONDS:
+            self.wanted = max(self.wanted, ceil(2 * end))
+            raise OutOfTime
+
+    def ran_out(self) -> str:
+        more = max(self.wanted, ceil(2 * self.seconds), 10) if isfinite(self.seconds) else 0
+        return f"Time ran out, so more may be saved. Give {more} seconds or more (--seconds)."
+
+    def keeps_going(self, text: str, seconds: float) -> Callable[[], bool]:
+        """For a search that may take this long from now."""
+        until = self.elapsed + seconds
+
+        def keep_going() -> bool:
+            self.show(text)
+            return self.elapsed < until
+
+        return keep_going
 
     def show(self, text: str) -> None:
-        if self.whole:
-            self.whole.show(text)
-        elif self.on_progress is None:
+        if self.on_progress is None:
             self.draw(text)
         elif text != self.text:
             self.on_progress(text)
@@ -55,8 +71,8 @@ class Countdown:
 
             if sys.platform == "emscripten":
                 tqdm.monitor_interval = 0  # its monitor is a thread, which a browser lacks
-            total = self.seconds if isfinite(self.seconds) else None
-            self.bar = tqdm(desc=text, total=total, bar_format="{desc} {bar} {n:.0f} s", leave=False)
+            total, form = self.seconds if isfinite(self.seconds) else None, "{desc} {bar} {n:.0f} s"
+            self.bar = tqdm(desc=text, total=total, bar_format=form, leave=False, disable=None)  # None: off in a log
         self.bar.n = min(self.drawn, self.seconds)
         self.bar.set_description_str(text)
 

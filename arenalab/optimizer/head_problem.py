@@ -1,20 +1,22 @@
 """Micro's head as a packing problem whose answer can be stored in the model."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from graphlib import TopologicalSorter
 from time import monotonic
 
 from arenalab.analysis.plans.micro_plan import MicroPlan
-from arenalab.graph.model import Model, TensorId
+from arenalab.graph.model import Model, SubgraphSpec, TensorId
 from arenalab.micro.allocator import ALIGNMENT
+from arenalab.micro.targets.target import Target
 from arenalab.optimizer.head_sharing import Sharing
 from arenalab.optimizer.node_order import OrderSearch
 from arenalab.packing.placing import place_quickly
-from arenalab.packing.planners import by_size, lowest_gap
+from arenalab.packing.planners import by_size, lowest_gap, no_reuse
 from arenalab.packing.problem import Buffer, floor, height, live_bytes, round_up
 from arenalab.packing.record import Packing
-from arenalab.packing.solve import INTERRUPTED, solve
+from arenalab.packing.solve import INTERRUPTED, OUT_OF_TIME, solve
 
 SCRATCH_IN_THE_WAY = "The gap is room for buffers that Micro places itself, whose offsets no plan can fix."
 
@@ -24,21 +26,24 @@ Orders = dict[int, list[int]]  # by subgraph: its nodes' present numbers, in the
 class HeadProblem:
     """The buffers of `plan`, which is Micro's own, and the lowest placing of them so far.
 
-    With `share`, tensors that may have one offset are one buffer. `orders` says how the plan's model was reordered.
+    The placing must be right on all of `builds`, and leave the inputs in `kept` whole. With `share`, tensors that may
+    have one offset are one buffer. `orders` says how the plan's model was reordered.
     """
 
-    def __init__(self, plan: MicroPlan, share: bool, orders: Orders | None = None) -> None:
-        self.plan = plan
-        self.orders = orders or {}
+    def __init__(
+        self, plan: MicroPlan, builds: Sequence[Target], kept: Collection[int], share: bool, orders: Orders
+    ) -> None:
+        self.plan, self.orders = plan, orders
         model, blocks = plan.trace.model, plan.layout.blocks
         self.sizes = {block.tensor: round_up(block.bytes, ALIGNMENT) for block in blocks}
         self.scratch = {block.tensor for block in blocks if block.is_temporary}
         free = self.sizes.keys() - self.scratch - left_to_micro(model)
+        if not all(build.sdk.reads_plan_by_subgraph for build in builds):
+            free -= misread(self.sizes.keys() - self.scratch)
+        not_in_place = {op for build in builds for op in build.not_in_place}
         self.sharings = [
-            Sharing(
-                graph, {id.index for id in free if id.subgraph == number} if share else (), plan.target.not_in_place
-            )
-            for number, graph in enumerate(model.subgraphs)
+            Sharing(graph, {id.index for id in free if id.subgraph == number} if share else (), not_in_place)
+            for number, graph in enumerate([with_inputs_kept(model.main, kept), *model.subgraphs[1:]])
         ]
         roots = [sharing.roots() for sharing in self.sharings]
         groups = defaultdict(list)
@@ -50,35 +55,55 @@ class HeadProblem:
             for number, group in enumerate(groups.values())
         ]
         self.members = [[block.tensor for block in group] for group in groups.values()]
-        self.stored = [buffer for buffer in self.buffers if self.members[buffer.id][0] in free]
+        keeps = free & {TensorId(0, index) for index in kept}
+        start, end = min((block.first for block in blocks), default=0), len(plan.layout.columns) - 1
+        on_top = {number for number, members in enumerate(self.members) if keeps.intersection(members)}
+        self.kept = [Buffer(number, self.buffers[number].size, start, end) for number in sorted(on_top)]
+        self.stored = [b for b in self.buffers if self.members[b.id][0] in free and b.id not in on_top]
+        for buffer in self.kept:
+            self.buffers[buffer.id] = buffer
         self.online = [buffer for buffer in self.buffers if self.members[buffer.id][0] not in free]
         self.lower_bound = floor(self.buffers)
         self.head = plan.head_bytes
         self.offsets: dict[TensorId, int] = {}  # none: Micro's own plan
         self.note = ""
+        self.is_settled = False  # more time would not close the gap
+        if self.kept:  # Micro's own plan may not keep them
+            self.head = sum(buffer.size for buffer in self.buffers) + 1
+            self.offer(no_reuse(self.stored + self.online, ALIGNMENT))
 
     def pack(self, seconds: float, on_progress: Callable[[], None], quick: bool) -> None:
         """Lower `head` and raise `lower_bound`. Ctrl-C is raised again once the best plan is kept."""
         deadline = monotonic() + seconds
         if self.head == self.lower_bound:
             return
-        packing = self.solve(self.buffers, seconds, on_progress, quick)
-        self.lower_bound, self.note = max(self.lower_bound, packing.lower_bound), packing.note
-        if self.head > packing.height:  # Micro did not find the gaps that were left for its scratch
+        packing = self.solve(self.stored + self.online, seconds, on_progress, quick)
+        self.lower_bound = max(self.lower_bound, packing.lower_bound + self.kept_bytes)
+        note = packing.note
+        if self.head > packing.height + self.kept_bytes:  # Micro did not find the gaps that were left for its scratch
             joined = self.solve(self.with_scratch_joined(), max(0, deadline - monotonic()), on_progress, quick)
-            self.note = packing.note or joined.note or SCRATCH_IN_THE_WAY
+            note = packing.note or joined.note
+        self.is_settled = not note
+        self.note = (
+            note.removeprefix(OUT_OF_TIME).strip() if note else SCRATCH_IN_THE_WAY * (self.head > self.lower_bound)
+        )
+
+    @property
+    def kept_bytes(self) -> int:
+        return sum(buffer.size for buffer in self.kept)
 
     def solve(self, buffers: list[Buffer], seconds: float, on_progress: Callable[[], None], quick: bool) -> Packing:
         offered = None
 
         def offer(packing: Packing) -> None:
             nonlocal offered
-            if packing.height < self.head and packing.height != offered:
+            if packing.height + self.kept_bytes < self.head and packing.height != offered:
                 self.offer(packing.offsets)
                 offered = packing.height
             on_progress()
 
-        packing = solve(buffers, ALIGNMENT, seconds=seconds, capacity=self.lower_bound, on_progress=offer, quick=quick)
+        capacity = self.lower_bound - self.kept_bytes
+        packing = solve(buffers, ALIGNMENT, seconds=seconds, capacity=capacity, on_progress=offer, quick=quick)
         if packing.note == INTERRUPTED:
             self.offer(packing.offsets)
             raise KeyboardInterrupt
@@ -86,12 +111,19 @@ class HeadProblem:
         return packing
 
     def offer(self, offsets: dict[int, int]) -> None:
-        """Only tensors' offsets can be stored. Micro then puts the rest, largest first, into the lowest gaps."""
+        """Only tensors' offsets can be stored. Micro then puts the rest, largest first, into the lowest gaps.
+
+        It takes a kept input for such a gap once its last reader has run. So those go on top of everything.
+        """
+        offsets = {buffer.id: offsets[buffer.id] for buffer in self.stored}
         if self.online:
-            order, fixed = self.stored + by_size(self.online, ALIGNMENT), {b.id: offsets[b.id] for b in self.stored}
-            offsets = place_quickly(order, lowest_gap, ALIGNMENT, fixed)
-        if (head := height(self.buffers, offsets)) < self.head:
-            self.head, self.offsets = head, {id: offsets[b.id] for b in self.stored for id in self.members[b.id]}
+            offsets = place_quickly(self.stored + by_size(self.online, ALIGNMENT), lowest_gap, ALIGNMENT, offsets)
+        head = height(self.stored + self.online, offsets)
+        for buffer in self.kept:
+            offsets[buffer.id], head = head, head + buffer.size
+        if head < self.head:
+            self.head = head
+            self.offsets = {id: offsets[b.id] for b in self.stored + self.kept for id in self.members[b.id]}
 
     def with_scratch_joined(self) -> list[Buffer]:
         """One gap for all of a node's scratch, which Micro cannot fail to use."""
@@ -121,14 +153,14 @@ class HeadProblem:
         births = {id: self.plan.state.tensors[id].first or 0 for id in self.members[buffer.id]}
         return max((id for id in births if births[id] <= step), key=births.__getitem__)
 
-    def better_orders(self, keep_going: Callable[[], bool]) -> Orders:
-        """For each subgraph that Micro runs and that could keep fewer bytes alive. Callees go first."""
+    def better_orders(self, keep_going: Callable[[], bool]) -> tuple[Orders, bool]:
+        """For each subgraph that Micro runs and that could keep fewer bytes alive; and whether time ran out."""
         graphs, tensors = self.plan.trace.model.subgraphs, self.plan.state.tensors
         reached = {subgraph for subgraph, _ in self.plan.layout.columns}
         calls = {number: {c for node in graphs[number].nodes for c in node.callees} & reached for number in reached}
         peaks: dict[int, int] = {}
-        orders = {}
-        for number in TopologicalSorter(calls).static_order():
+        orders, is_cut_short = {}, False
+        for number in TopologicalSorter(calls).static_order():  # callees first
             nodes = enumerate(graphs[number].nodes)
             extra = Counter({n: max((peaks.get(c, 0) for c in node.callees), default=0) for n, node in nodes})
             sizes = {id.index: size for id, size in self.sizes.items() if id.subgraph == number}
@@ -136,11 +168,21 @@ class HeadProblem:
                 if (owner := tensors[TensorId(number, index)].owner) is not None:
                     extra[owner] += sizes[index]
             search = OrderSearch(self.sharings[number], sizes, extra)
-            search.improve(keep_going)
+            is_cut_short |= not search.improve(keep_going)
             peaks[number] = search.peak
             if search.order != sorted(search.order):
                 orders[number] = search.order
-        return orders
+        return orders, is_cut_short
+
+
+def with_inputs_kept(graph: SubgraphSpec, kept: Collection[int]) -> SubgraphSpec:
+    """To whatever works out lives, an input that must survive is one more output."""
+    return replace(graph, outputs=(*graph.outputs, *kept))
+
+
+def misread(planned: Collection[TensorId]) -> set[TensorId]:
+    """Some SDKs give tensor i of every subgraph the plan's i-th offset. With none stored for these, no harm is done."""
+    return {each for id in planned if id.subgraph for each in (id, TensorId(0, id.index))}
 
 
 def left_to_micro(model: Model) -> set[TensorId]:

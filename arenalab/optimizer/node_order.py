@@ -86,19 +86,17 @@ class OrderSearch:
         self.order = list(range(self.count))
         self.peak, self.bound = self.measure(self.order)
 
-    def improve(self, keep_going: Callable[[], bool]) -> None:
-        """Lower `peak` until it meets `bound`, or the widest beam has been tried."""
-        for width in BEAM_WIDTHS:
-            if self.peak > self.bound:
-                self.beam(width, keep_going)
+    def improve(self, keep_going: Callable[[], bool]) -> bool:
+        """Lower `peak` until it meets `bound`, or the widest beam has been tried. False if it was stopped first."""
+        return all(self.peak <= self.bound or self.beam(width, keep_going) for width in BEAM_WIDTHS)
 
-    def beam(self, width: int, keep_going: Callable[[], bool]) -> None:
+    def beam(self, width: int, keep_going: Callable[[], bool]) -> bool:
         partials, complete = [self.start(self.bound)], True
         for _ in range(self.count):
             best: dict[int, Partial] = {}
             for partial in partials:
                 if not keep_going():
-                    return
+                    return False
                 for longer in self.extensions(partial):
                     if longer.peak < (best[longer.done].peak if longer.done in best else self.peak):
                         best[longer.done] = longer
@@ -110,6 +108,7 @@ class OrderSearch:
             self.bound = max(self.bound, bound)
         if complete:
             self.bound = self.peak
+        return True
 
     def extensions(self, partial: Partial) -> Iterator[Partial]:
         costs = []

@@ -6,16 +6,23 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Annotated
 
+from arenalab.analysis.sanitizer.audit import SCHEDULE_THEIR_OWN_MEMORY
 from arenalab.common.arguments import Room, Seconds, checked, percentage
+from arenalab.common.errors import ModelError
+from arenalab.common.wording import printable
+from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.loading import ModelLike, load
+from arenalab.graph.model import Model
 from arenalab.graph.saving import model_destination, save
 from arenalab.micro.targets.target import Target
+from arenalab.optimizer.baseline import Baseline
 from arenalab.optimizer.countdown import Countdown
-from arenalab.optimizer.levers import Optimizer, Scratch
 from arenalab.optimizer.optimized import Optimized
+from arenalab.optimizer.optimizer import FULL_SHARE, Optimizer, Scratch
 from arenalab.optimizer.splitter import Goal, Splitter
+from arenalab.settings import Settings
 
-PLAN_SHARE = 0.2  # of the time, when strips may follow
+PLAN_SHARE = 0.3  # of the time, when strips may follow
 
 
 @checked
@@ -26,7 +33,9 @@ def optimize(
     seconds: Seconds = 10,
     overwrite: bool = False,
     target: str | Target | None = None,
+    sdk: str | None = None,
     scratch: Scratch | None = None,
+    reuse_inputs: bool = False,
     split: bool | None = None,
     budget: Room | None = None,
     extra_work: Annotated[float, percentage()] = 0.25,
@@ -35,20 +44,42 @@ def optimize(
     """Store the lowest plan that can be found in `seconds`, or before Ctrl-C, in a copy of the model.
 
     The copy is written to `out`, as a C array if its suffix is one of C's. That may be the model's own file only with
-    `overwrite`. With a `target`, the plan leaves room for its kernels' scratch; `scratch` gives more bytes by node.
-    `on_progress` gets status lines; without it a long run shows a bar.
+    `overwrite`. With a `target`, and perhaps its `sdk`, the plan is the best for that build; with none, it is worse on
+    no known build. `scratch` gives more bytes by node. An input that survived an Invoke still does, unless
+    `reuse_inputs`. `on_progress` gets status lines; without it a long run shows a bar.
 
-    With `split`, layers may run in strips, for at most `extra_work` more multiplications. A `budget` asks for the
-    fewest that make it fit, and implies `split` unless that is False.
+    With `split`, layers may run in strips, for at most `extra_work` more work. A `budget` asks for the
+    least that makes it fit, and implies `split` unless that is False.
     """
     with closing(Countdown(seconds, on_progress)) as countdown:
         loaded = load(model)
-        path = None if out is None else model_destination(out, loaded.origin, overwrite)
-        splits = bool(budget) if split is None else split
-        optimizer = Optimizer(loaded, scratch or {}, countdown.part(PLAN_SHARE) if splits else countdown, target)
-        result = replace(optimizer.run(), budget=budget)
-        if splits:
-            result = Splitter(result, Goal(budget, extra_work), countdown).run()
-    if path is None:
+        destination = None if out is None else model_destination(out, loaded.origin, overwrite)
+        _require_movable(loaded)
+        settings = Settings(runtime="micro").but(target=target, sdk=sdk, scratch=scratch or {})
+        goal = Goal(budget, extra_work, splits=bool(budget) if split is None else split)
+        result = _best(
+            replace(loaded, content=loaded.content or write(loaded)), settings, goal, reuse_inputs, countdown
+        )
+    if destination is None:
         return result
-    return replace(result, path=path, notes=(*result.notes, *save(result.patched, loaded.origin, path)))
+    return replace(result, path=destination.path, notes=(*result.notes, *save(result.patched, destination)))
+
+
+def _best(model: Model, settings: Settings, goal: Goal, reuse_inputs: bool, countdown: Countdown) -> Optimized:
+    countdown.show("Planning as Micro does")
+    baseline = Baseline(model, settings, reuse_inputs, countdown)
+    optimizer = Optimizer(model, settings, baseline, baseline.kept)
+    optimizer.search(PLAN_SHARE if goal.splits else FULL_SHARE)
+    result = optimizer.result()
+    if goal.splits:
+        result = Splitter(optimizer, result, goal).run()
+    return replace(result, budget=goal.budget)
+
+
+def _require_movable(model: Model) -> None:
+    for node in (node for graph in model.subgraphs for node in graph.nodes):
+        if node.op in SCHEDULE_THEIR_OWN_MEMORY:
+            raise ModelError(
+                f"The {node.op} operator of {printable(model.name)} has its tensors' offsets compiled in, so they "
+                "cannot move. Use its compiler's own options to save memory."
+            )

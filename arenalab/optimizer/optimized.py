@@ -11,13 +11,15 @@ from arenalab.analysis.plans.picture import thumbnail
 from arenalab.analysis.plans.verdict import Verdict, judge
 from arenalab.common.wording import listing, printable, size
 from arenalab.graph.flatbuffer.patching import Patched
+from arenalab.graph.model import TensorId
 from arenalab.micro.targets.reference import PYTHON
 from arenalab.optimizer.head_problem import HeadProblem
 from arenalab.optimizer.strips.report import Choice, Strips
 from arenalab.packing.problem import floor
 
 FORMAT_VERSION = 1  # of `to_dict`
-LEVERS = {
+METHODS = {
+    "rewrite": "other operators for the layers that this target gets wrong",
     "packing": "better offsets",
     "sharing": "reshapes and element-wise operators in place",
     "order": "another order of nodes",
@@ -54,21 +56,30 @@ class Optimized:
     before: MicroPlan
     after: MicroPlan
     patched: Patched
-    savings: dict[str, int]  # bytes of head, by lever. They add up to `saved_bytes`
+    savings: dict[str, int]  # bytes of head, by method. They add up to `saved_bytes`
     lower_bound: int  # of the head, for this order and this sharing
     orders: dict[int, list[int]]  # for each subgraph that was reordered: the old number of each of its nodes
     bottleneck: Bottleneck
     interrupted: bool
     notes: tuple[str, ...]
-    path: Path | None  # where `content` was written
+    time_note: str  # says that time ran out, if it did
+    kept_inputs: tuple[int, ...]  # those that survived an Invoke, and still do
+    reusable_bytes: int  # of the head, which those cost
+    path: Path | None = None  # where `content` was written
+    rewrites: tuple[str, ...] = ()  # a sentence for each layer that was rewritten to avoid a fault of the target's
     budget: int | None = None
     strips: Strips | None = None  # if any nodes run in them. `orders` is then the order before they were cut
     trade: tuple[Choice, ...] = ()  # what else the search for strips found, by rising work
+    plain: "Optimized | None" = None  # with strips: what a plan alone does
 
     @cached_property
     def content(self) -> bytes:
         """The new `.tflite` bytes, put together only when they are asked for."""
         return bytes(self.patched)
+
+    @property
+    def timed_out(self) -> bool:
+        return bool(self.time_note)
 
     @property
     def saved_bytes(self) -> int:
@@ -97,6 +108,7 @@ class Optimized:
         return {
             "format_version": FORMAT_VERSION,
             "target": self.after.target.name,
+            "sdk": self.after.target.sdk.name,
             "before": _figures(self.before),
             "after": _figures(self.after),
             "saved_bytes": self.saved_bytes,
@@ -111,6 +123,10 @@ class Optimized:
             "trade": [choice._asdict() for choice in self.trade],
             "verdict": self.verdict.to_dict(),
             "interrupted": self.interrupted,
+            "timed_out": self.timed_out,
+            "kept_inputs": list(self.kept_inputs),
+            "reusable_bytes": self.reusable_bytes,
+            "rewrites": list(self.rewrites),
             "notes": list(self.notes),
             "path": self.path and str(self.path),
         }
@@ -124,19 +140,41 @@ class Optimized:
         return card(repr(self), pictures, BAD if self.budget and not self.verdict else GOOD)
 
     def __repr__(self) -> str:
-        name, head = printable(self.before.trace.model.name), self.before.head_bytes
-        if self.saved_bytes:
-            lines = [f"{name}: the head goes from {_change(head, self.after.head_bytes)}."]
-            width = max(len(size(saved)) for saved in self.savings.values())
-            lines += [f"  {lever:8} {size(saved):>{width}}  {LEVERS[lever]}" for lever, saved in self.savings.items()]
-        else:
-            lines = [f"{name}: nothing {'can be' if self.proven else 'was'} saved. The head stays at {size(head)}."]
-        lines += [self._arena(), *(self.strips.lines(self.added_flash_bytes) if self.strips else ())]
-        lines += filter(None, [self._proof(), self.bottleneck.text, *self.notes])
+        lines = [
+            self.time_note,
+            repr(self.verdict) if self.budget else "",
+            *self._head(),
+            self._arena(),
+            *self.rewrites,
+        ]
+        lines += self.strips.lines(self.added_flash_bytes) if self.strips else ()
+        lines += [self._proof(), self.bottleneck.text, self._inputs(), *self.notes]
         if self.path:
             same = ", with the model unchanged" if self.after is self.before else ""
             lines.append(f"Wrote {printable(str(self.path))}{same}.")
-        return "\n".join([repr(self.verdict), *lines] if self.budget else lines)
+        return "\n".join(filter(None, lines))
+
+    def _head(self) -> list[str]:
+        name, head = printable(self.before.trace.model.name), self.before.head_bytes
+        is_unfinished = self.timed_out or self.interrupted
+        if not any(self.savings.values()):
+            nothing = (
+                "no saving was found so far" if is_unfinished else f"nothing {'can be' if self.proven else 'was'} saved"
+            )
+            return [f"{name}: {nothing}. The head stays at {size(head)}."]
+        at_least = f", so at least {size(self.saved_bytes)} can be saved" * (is_unfinished and self.saved_bytes > 0)
+        width = max(len(size(saved)) for saved in self.savings.values())
+        parts = [f"  {method:8} {size(saved):>{width}}  {METHODS[method]}" for method, saved in self.savings.items()]
+        return [f"{name}: the head goes from {_change(head, self.after.head_bytes)}{at_least}.", *parts]
+
+    def _inputs(self) -> str:
+        if not self.reusable_bytes:
+            return ""
+        names = listing(self.before.trace.labels[TensorId(0, index)] for index in self.kept_inputs)
+        return (
+            f"Bytes of {names} survived an Invoke, so they still do. If the firmware writes every input before each "
+            f"one, reuse_inputs=True (--reuse-inputs) takes at least {size(self.reusable_bytes)} more from the head."
+        )
 
     def _arena(self) -> str:
         before, after = self.before.smallest_arena_bytes, self.after.smallest_arena_bytes
@@ -145,11 +183,11 @@ class Optimized:
         target = self.after.target
         if target is PYTHON:
             return f"The smallest arena {change}.{why}"
-        return printable(f"The smallest arena on {target.name} {change}.{why} That is for {target.provenance}.")
+        return printable(f"The smallest arena on {target.title} {change}.{why} That is for {target.provenance}.")
 
     def _proof(self) -> str:
         if self.proven:
-            return "The head is proven best for this order."
+            return f"The head is proven best for this order{', with the inputs kept' * bool(self.kept_inputs)}."
         return f"No head for this order is below {size(self.lower_bound)}: a gap of {size(self.gap_bytes)} remains."
 
 

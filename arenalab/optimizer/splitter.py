@@ -12,33 +12,35 @@ from arenalab.common.wording import printable, size
 from arenalab.graph.flatbuffer.grafting import graft
 from arenalab.graph.loading import load
 from arenalab.graph.model import Model, SubgraphSpec
+from arenalab.graph.order import CONTROL_DEPENDENCIES
 from arenalab.graph.pieces import read_pieces
-from arenalab.optimizer.countdown import Countdown
-from arenalab.optimizer.head_problem import HeadProblem
-from arenalab.optimizer.levers import GRACE_SECONDS, NUMBERS_NODES, Optimizer, Scratch
+from arenalab.optimizer.baseline import Loss
+from arenalab.optimizer.countdown import OutOfTime
+from arenalab.optimizer.head_problem import with_inputs_kept
 from arenalab.optimizer.optimized import Optimized
+from arenalab.optimizer.optimizer import FULL_SHARE, Optimizer, Scratch
 from arenalab.optimizer.strips.prices import Prices, convolution_work
 from arenalab.optimizer.strips.proof import computes_the_same
 from arenalab.optimizer.strips.reach import obstacle
 from arenalab.optimizer.strips.report import Choice, Strips
 from arenalab.optimizer.strips.rewrite import in_strips
-from arenalab.optimizer.strips.search import Cover, OutOfTime, Search
+from arenalab.optimizer.strips.search import Cover, CoverSearch
 from arenalab.packing.solve import INTERRUPTED
 
 # Shares of the time that is left
 SEARCH_SHARE = 0.5
-ATTEMPT_SHARE = 0.2
+ATTEMPT_SHARE = 0.1
 LAST_SHARE = 0.8
 MOST_ATTEMPTS = 12
 LEAST_GAIN = 0.01  # of the arena. Less is not worth a changed graph, unless it meets a budget
 
-OUT_OF_TIME = "The search for strips ran out of time. More seconds may find a smaller arena."
 UNPROVEN = "A rewrite that needs {} gave other outputs or failed its check, and was not used."
 
 
 class Goal(NamedTuple):
     budget: int | None
     extra_work: float  # the cap, as a share of the convolutions' multiplications
+    splits: bool
 
     def rank(self, arena: int, work: float) -> tuple[float, ...]:
         """Lowest is best: the cheapest that fits, or else the smallest."""
@@ -48,8 +50,9 @@ class Goal(NamedTuple):
 class Splitter:
     """`plain` is the best that a plan alone does. Its model, with its nodes in their new order, is the one to cut."""
 
-    def __init__(self, plain: Optimized, goal: Goal, countdown: Countdown) -> None:
-        self.plain, self.goal, self.countdown = plain, goal, countdown
+    def __init__(self, optimizer: Optimizer, plain: Optimized, goal: Goal) -> None:
+        self.optimizer, self.plain, self.goal = optimizer, plain, goal
+        self.baseline, self.countdown = optimizer.baseline, optimizer.countdown
         self.settings = plain.after.trace.settings
         self.model = plain.before.trace.model
         if plain.orders:
@@ -61,6 +64,8 @@ class Splitter:
         self.chosen: Cover | None = None
         self.errors: dict[Cover, int] = {}  # of the estimates, for those that were planned in full
         self.notes: list[str] = []
+        self.timed_out = False
+        self.refusal: Loss | None = None  # why the latest strips that would have been better were not used
 
     def run(self) -> Optimized:
         if self.goal.budget and self.plain.after.smallest_arena_bytes <= self.goal.budget:
@@ -69,41 +74,41 @@ class Splitter:
             return replace(self.plain, notes=(f"Nothing runs in strips: {reason}.", *self.plain.notes))
         self.search = self.new_search(self.goal.extra_work * self.work)
         try:
-            if not self.search.run():
-                self.notes.append(OUT_OF_TIME)
+            self.timed_out = not self.search.run()
             self.attempt_the_best()
             self.notes[:0] = self.limits()
         except OutOfTime:
-            self.notes.append(OUT_OF_TIME)
+            self.timed_out = True
         except (KernelError, LimitError) as error:
             self.notes.append(f"The search for strips ended early. {error}")
         except KeyboardInterrupt:
             self.best = replace(self.best, interrupted=True)
             self.notes.append(INTERRUPTED)
-        notes = tuple(dict.fromkeys([*self.notes, *self.best.notes]))
-        return replace(self.best, trade=tuple(self.trade()), notes=notes)
+        best = self.best
+        if best is self.plain and best.timed_out and self.optimizer.left:
+            self.optimizer.search_on(FULL_SHARE)
+            best = min(self.optimizer.result(), best, key=lambda result: result.after.smallest_arena_bytes)
+        time_note = self.countdown.ran_out() if self.timed_out else best.time_note
+        notes = tuple(dict.fromkeys([*self.notes, *best.notes]))
+        return replace(best, trade=tuple(self.trade()), notes=notes, time_note=time_note)
 
     def why_not(self) -> str:
         if self.plain.interrupted:
             return "the search was stopped first"
-        if NUMBERS_NODES in self.model.metadata:
-            return f"the model's {NUMBERS_NODES} refer to its nodes"
+        if CONTROL_DEPENDENCIES in self.model.metadata:
+            return f"the model's {CONTROL_DEPENDENCIES} refer to its nodes"
         if not self.plain.before.runs or any(each.overruns for each in self.plain.before.runtimes_obstacles):
             return "Micro does not run the model as it is. See `arenalab plan`"
         return "" if self.model.main.nodes else "the model has no nodes"
 
-    def new_search(self, most_work: float) -> Search:
-        stage = self.countdown.part(SEARCH_SHARE)
-
-        def keep_going() -> bool:
-            stage.show("Searching for strips")
-            return stage.left > 0
-
-        return Search(self.model.main, self.live, self.prices, most_work, self.rank, keep_going)
+    def new_search(self, most_work: float) -> CoverSearch:
+        keep_going = self.countdown.keeps_going("Searching for strips", SEARCH_SHARE * self.optimizer.left)
+        graph = with_inputs_kept(self.model.main, self.optimizer.kept)
+        return CoverSearch(graph, self.live, self.prices, most_work, self.rank, keep_going)
 
     @cached_property
     def live(self) -> list[int]:
-        return HeadProblem(self.plain.after, share=True).live_by_node()
+        return self.optimizer.problem(self.plain.after, True, {}).live_by_node()
 
     def estimate(self, cover: Cover) -> int:
         return cover.peak + cover.tail + self.plain.after.tail_bytes
@@ -122,12 +127,12 @@ class Splitter:
             if not hopeful:
                 break
             if self.countdown.left <= slowest:
-                return self.notes.append(OUT_OF_TIME)
+                raise OutOfTime
             started = self.countdown.elapsed
             cover = min(hopeful, key=lambda cover: self.rank(cover, error))
             error = self.attempt(cover, ATTEMPT_SHARE)
             slowest = max(slowest, self.countdown.elapsed - started)
-        if self.chosen and not self.best.proven and self.countdown.left > slowest:  # its packing was cut short
+        if self.chosen and self.best.timed_out and self.countdown.left > slowest:  # its packing was cut short
             self.attempt(self.chosen, LAST_SHARE)
 
     @property
@@ -138,33 +143,43 @@ class Splitter:
         """Keep it if it is the best so far. Returns how far off its estimate was."""
         regions = tuple(cut.region for cut in cover.cuts)
         new = replace(load(bytes(graft(self.model, in_strips(self.model, *regions)))), name=self.model.name)
-        found = Optimizer(new, self.scratch_in(new), self.countdown.part(share), self.settings.target).run()
-        arena, work = found.after.smallest_arena_bytes, convolution_work(new.main) - self.work
-        self.errors[cover] = arena - self.estimate(cover)
-        if self.is_better(arena, work):
-            self.countdown.show(f"Comparing outputs: arena {size(arena)}")
-            if self.is_sound(found) and computes_the_same(self.model, new, regions, self.require_time):
-                self.best = self.joined(found, Strips(regions, work / self.work, _new_operators(self.model, new)))
-                self.chosen, self.best_work = cover, work
-            else:
-                self.notes.append(UNPROVEN.format(size(arena)))
+        optimizer = Optimizer(new, self.settings.but(scratch=self.scratch_in(new)), self.baseline, self.optimizer.kept)
+        optimizer.search(share)
+        found, work = optimizer.result(everywhere=False), convolution_work(new.main) - self.work
+        self.errors[cover] = found.after.smallest_arena_bytes - self.estimate(cover)
+        if self.baseline.others and self.is_better(found, work):
+            found = optimizer.result()
+        if self.is_better(found, work):
+            self.consider(optimizer, found, cover, work)
         if found.interrupted:
             raise KeyboardInterrupt
         return self.errors[cover]
 
-    def require_time(self) -> None:
-        if self.countdown.elapsed > self.countdown.seconds + GRACE_SECONDS:
-            raise OutOfTime
+    def consider(self, optimizer: Optimizer, found: Optimized, cover: Cover, work: int) -> None:
+        new, regions = found.before.trace.model, tuple(cut.region for cut in cover.cuts)
+        arena = size(found.after.smallest_arena_bytes)
+        self.countdown.require()
+        self.countdown.show(f"Comparing outputs: arena {arena}")
+        if found.after is found.before:  # no plan for it matches the baseline
+            self.refusal = optimizer.loss
+        elif self.is_sound(found) and computes_the_same(self.model, new, regions, self.countdown.require):
+            self.best = self.joined(found, Strips(regions, work / self.work, _new_operators(self.model, new)))
+            self.chosen, self.best_work = cover, work
+        else:
+            self.notes.append(UNPROVEN.format(arena))
 
-    def is_better(self, arena: int, work: int) -> bool:
-        is_worth_it = arena <= max((1 - LEAST_GAIN) * self.plain.after.smallest_arena_bytes, self.goal.budget or 0)
+    def is_better(self, found: Optimized, work: int) -> bool:
+        """Unless they meet a budget, strips must also beat what a plan alone might reach with more time."""
+        arena, plain = found.after.smallest_arena_bytes, self.plain
+        at_best = plain.after.smallest_arena_bytes - plain.gap_bytes * plain.timed_out
+        is_worth_it = arena <= max((1 - LEAST_GAIN) * at_best, self.goal.budget or 0)
         is_allowed = work <= self.goal.extra_work * self.work
         return is_worth_it and is_allowed and self.goal.rank(arena, work) < self.goal.rank(self.arena, self.best_work)
 
     def is_sound(self, found: Optimized) -> bool:
-        """The sanitizer finds nothing new, and this target's kernels take every node."""
+        """The sanitizer finds nothing new."""
         faults = len(find_faults(found.after.trace))
-        return found.after.runs and (not faults or faults <= len(find_faults(self.plain.after.trace)))
+        return not faults or faults <= len(find_faults(self.plain.after.trace))
 
     def given_scratch(self) -> dict[tuple[int, int], int]:
         return {key if isinstance(key, tuple) else (0, key): bytes for key, bytes in self.settings.scratch.items()}
@@ -181,9 +196,7 @@ class Splitter:
         """One result, from the user's model to the planned strips."""
         plain = self.plain
         savings = plain.savings | {"strips": plain.after.head_bytes - found.after.head_bytes}
-        return replace(
-            found, before=plain.before, savings=savings, orders=plain.orders, strips=strips, budget=plain.budget
-        )
+        return replace(found, before=plain.before, savings=savings, orders=plain.orders, strips=strips, plain=plain)
 
     def trade(self) -> Iterator[Choice]:
         """A plan alone, then each way that is smaller than all that take less work."""
@@ -200,8 +213,11 @@ class Splitter:
         is_over = self.arena > (self.goal.budget or inf)
         if not is_over and self.best is not self.plain:
             return
+        if self.refusal:
+            yield f"Smaller strips were found, but that model {self.refusal.text}.{self.baseline.way_out}"
+            return
         uncapped = self.new_search(most_work=inf)
-        uncapped.run()
+        self.timed_out |= not uncapped.run()
         cover = min(uncapped.found.values(), key=self.rank, default=None)
         enough = self.goal.budget or (1 - LEAST_GAIN) * self.arena
         if cover and cover.work > self.search.most_work and self.estimate(cover) <= enough:
@@ -211,11 +227,11 @@ class Splitter:
             )
         elif self.best is not self.plain:
             yield f"No strips were found that fit. Each adds to the tail, now {size(self.best.after.tail_bytes)}."
-        elif OUT_OF_TIME not in self.notes:
+        elif not self.timed_out and not self.notes:
             yield f"Nothing runs in strips: {_in_the_way(self.model.main, self.search)}."
 
 
-def _in_the_way(graph: SubgraphSpec, search: Search) -> str:
+def _in_the_way(graph: SubgraphSpec, search: CoverSearch) -> str:
     fullest = [number for number, live in enumerate(search.live) if live == max(search.live)]
     for number in fullest:
         if all(reasons := [obstacle(graph, graph.nodes[number], axis) for axis in (1, 2)]):

@@ -8,7 +8,7 @@ from time import monotonic
 from ortools.sat.python import cp_model
 
 from arenalab.packing.problem import round_up, sections
-from arenalab.packing.record import Record
+from arenalab.packing.record import BestSoFar
 
 WORKERS = 4  # each runs another strategy, so several help even on one core
 
@@ -16,7 +16,7 @@ WORKERS = 4  # each runs another strategy, so several help even on one core
 class Collector(cp_model.CpSolverSolutionCallback):
     """Passes on plans and bounds as the solver's threads find them, since it may be stopped at any moment."""
 
-    def __init__(self, record: Record, offsets: Mapping[int, cp_model.LinearExprT]) -> None:
+    def __init__(self, record: BestSoFar, offsets: Mapping[int, cp_model.LinearExprT]) -> None:
         super().__init__()
         self.record = record
         self.offsets = offsets
@@ -33,7 +33,7 @@ class Collector(cp_model.CpSolverSolutionCallback):
                 self.record.raise_bound(round(bound))
 
 
-def improve(record: Record, alignment: int, fixed: Mapping[int, int], deadline: float) -> None:
+def improve(record: BestSoFar, alignment: int, fixed: Mapping[int, int], deadline: float) -> None:
     """Lower the record's plan and raise its bound until they meet or time is up."""
     model, offsets = build_model(record, alignment, fixed)
     solver, collector = cp_model.CpSolver(), Collector(record, offsets)
@@ -45,7 +45,7 @@ def improve(record: Record, alignment: int, fixed: Mapping[int, int], deadline: 
 
 
 def build_model(
-    record: Record, alignment: int, fixed: Mapping[int, int]
+    record: BestSoFar, alignment: int, fixed: Mapping[int, int]
 ) -> tuple[cp_model.CpModel, dict[int, cp_model.LinearExprT]]:
     """Rectangles that may not overlap, under a height to be minimized, starting from the best plan so far."""
     buffers, best = [b for b in record.buffers if b.size], record.best

@@ -24,7 +24,7 @@ class Packing:
 
 
 @dataclass
-class Record:
+class BestSoFar:
     buffers: list[Buffer]
     best: Packing  # replaced whole, so that Ctrl-C never finds it half changed
     capacity: int

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from arenalab.packing import descent
-from arenalab.packing.descent import EXHAUSTED, RULES, Path, Survey, Task
+from arenalab.packing.descent import EXHAUSTED, RULES, Path, Question, Survey
 from arenalab.packing.problem import Buffer, height, round_up, sections
-from arenalab.packing.record import Record
+from arenalab.packing.record import BestSoFar
 
 MOST_BUFFERS = 4000  # in one part, whose path takes 9 bytes times the square of this
 SPARE_STEPS = 300  # what the shortest attempt may spend on mistakes
@@ -21,7 +21,7 @@ MEMORY = 0.6  # how much of a section's trouble carries over to the next attempt
 
 
 class Engine(NamedTuple):
-    descend: Callable[[Task, Path, Survey, int, int], int]
+    descend: Callable[[Question, Path, Survey, int, int], int]
     stride: int  # the pairs of buffer and section that it may visit between two looks at the clock
     most_pairs: float  # in a part. One step visits them all, and the clock is not read inside a step
 
@@ -44,11 +44,11 @@ class Part:
         self.trouble = np.ones(self.end.max())
         self.attempts = 0
 
-    def task(self, target: int, random: np.random.Generator) -> Task:
+    def question(self, target: int, random: np.random.Generator) -> Question:
         ceiling = (target - self.size) // self.grain * self.grain + self.padded
         self.trouble = 1 + (self.trouble - 1) * MEMORY
         rule, snugness = int(random.choice(RULES)), float(random.choice(SNUGNESS))
-        return Task(self.first, self.end, self.padded, ceiling, self.priority(random), self.trouble, rule, snugness)
+        return Question(self.first, self.end, self.padded, ceiling, self.priority(random), self.trouble, rule, snugness)
 
     def priority(self, random: np.random.Generator) -> np.ndarray:
         """Awkward buffers first: the longest lived, the largest in area or the largest, a little shuffled."""
@@ -72,7 +72,7 @@ class Part:
 class Search:
     """Lowers a record's plan and raises its bound, always working on the highest part."""
 
-    def __init__(self, record: Record, alignment: int) -> None:
+    def __init__(self, record: BestSoFar, alignment: int) -> None:
         self.record = record
         self.parts = [Part(buffers, alignment, record.best.offsets) for buffers in split(record.buffers)]
         self.random = np.random.default_rng(0)
@@ -95,13 +95,13 @@ class Search:
 
     def attempt(self, part: Part, engine: Engine, keep_going: Callable[[], bool]) -> None:
         count, target = len(part.buffers), self.target(part)
-        task, (path, survey) = part.task(target, self.random), part.blank()
+        question, (path, survey) = part.question(target, self.random), part.blank()
         steps = count + SPARE_STEPS * luby(part.attempts // 8 + 1)
         part.attempts += 1
         stride = max(1, engine.stride // part.pairs)
         depth = 0
         while steps > 0 and EXHAUSTED < depth < count and keep_going():
-            depth = engine.descend(task, path, survey, depth, min(stride, steps))
+            depth = engine.descend(question, path, survey, depth, min(stride, steps))
             steps -= stride
         if depth == EXHAUSTED:
             self.record.raise_bound(part.next_height(target))
@@ -145,5 +145,5 @@ def _compiled(cache: bool) -> Engine:
     for name, function in getmembers(descent, lambda f: isfunction(f) and f.__module__ == descent.__name__):
         names[name] = numba.njit(FunctionType(function.__code__, names), cache=cache)
     sample = Part([Buffer(0, 1, 0, 0)], 1, {0: 0})
-    names["descend"](sample.task(1, np.random.default_rng(0)), *sample.blank(), 0, 0)  # the first call compiles
+    names["descend"](sample.question(1, np.random.default_rng(0)), *sample.blank(), 0, 0)  # the first call compiles
     return Engine(names["descend"], 10_000_000, inf)

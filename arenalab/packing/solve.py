@@ -19,7 +19,7 @@ from arenalab.packing.heuristics import (
 )
 from arenalab.packing.placing import place_quickly
 from arenalab.packing.problem import Buffer, aligned_floor, each_collision, height, round_up
-from arenalab.packing.record import REPORT_SECONDS, Packing, Record, bottom_up
+from arenalab.packing.record import REPORT_SECONDS, BestSoFar, Packing, bottom_up
 from arenalab.packing.search import PYTHON, Search
 from arenalab.packing.worker import Worker
 
@@ -28,7 +28,7 @@ PYTHON_SECONDS = 0.2  # most models yield to the search in less time than it tak
 MOST_BYTES = 2**53  # CP-SAT reports its bound as a float, which is exact up to here
 
 INTERRUPTED = "Interrupted: this is the best plan found so far."
-OUT_OF_TIME = "Time ran out: more seconds may give a lower plan, or prove this one best."
+OUT_OF_TIME = "Time ran out: more seconds may give a lower plan, or prove this one best."  # begins a note
 NO_SOLVER = 'For lower plans and proofs, install the solver extra: pip install ".[solver]" in a clone of arenalab.'
 
 
@@ -50,7 +50,7 @@ def solve(
     """
     start, fixed = monotonic(), fixed or {}
     check(buffers, alignment, seconds, fixed)
-    record = Record(buffers, unshared(buffers, alignment, fixed), capacity or 0, on_progress)
+    record = BestSoFar(buffers, unshared(buffers, alignment, fixed), capacity or 0, on_progress)
     deadline, failure = start + seconds, ""
     try:
         place_greedily(record, alignment, fixed, deadline)
@@ -62,9 +62,10 @@ def solve(
         return replace(record.best, note=INTERRUPTED)
     if record.done:
         return record.best
+    hint = "" if find_spec("numba") and find_spec("ortools") else NO_SOLVER
     if failure:
-        return replace(record.best, note=f"Numba and OR-Tools could not help ({failure}), so plain Python went on.")
-    return replace(record.best, note=OUT_OF_TIME if find_spec("numba") and find_spec("ortools") else NO_SOLVER)
+        hint = f"Numba and OR-Tools could not help ({failure}), so plain Python went on."
+    return replace(record.best, note=f"{OUT_OF_TIME} {hint}".rstrip())
 
 
 def check(buffers: list[Buffer], alignment: int, seconds: float, fixed: Mapping[int, int]) -> None:
@@ -98,7 +99,7 @@ def unshared(buffers: list[Buffer], alignment: int, fixed: Mapping[int, int]) ->
     return Packing(bottom_up(offsets), height(buffers, offsets), lower_bound)
 
 
-def place_greedily(record: Record, alignment: int, fixed: Mapping[int, int], deadline: float) -> None:
+def place_greedily(record: BestSoFar, alignment: int, fixed: Mapping[int, int], deadline: float) -> None:
     """The gallery's four greedy planners. Micro's comes first, and runs even if there is no time or need."""
     until = max(deadline, monotonic() + GREEDY_SECONDS)
     order = by_size(record.buffers, alignment)
@@ -109,7 +110,7 @@ def place_greedily(record: Record, alignment: int, fixed: Mapping[int, int], dea
             record.offer(place_quickly(ordered(record.buffers), rule, alignment, fixed, keep_going))
 
 
-def search_at_length(record: Record, alignment: int, fixed: Mapping[int, int], deadline: float) -> str:
+def search_at_length(record: BestSoFar, alignment: int, fixed: Mapping[int, int], deadline: float) -> str:
     """Plain Python searches whenever the solvers do not: while they load, or throughout. Returns why they failed."""
     with closing(Worker(record, alignment, fixed, deadline)) as worker:
         if find_spec("numba") or find_spec("ortools"):

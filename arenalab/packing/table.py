@@ -34,7 +34,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Row:
+class BufferRow:
     """One buffer's cells, by the standard name of their column."""
 
     number: int
@@ -119,15 +119,15 @@ def from_header(text: str) -> list[tuple[int, list[str]]]:
     )
 
 
-def to_row(number: int, cells: list[str], keys: Mapping[int, str]) -> Row:
-    row = Row(number, {key: cells[i] if i < len(cells) else "" for i, key in keys.items()})
+def to_row(number: int, cells: list[str], keys: Mapping[int, str]) -> BufferRow:
+    row = BufferRow(number, {key: cells[i] if i < len(cells) else "" for i, key in keys.items()})
     for i, cell in enumerate(cells):
         if cell and i not in keys:
             raise row.error(f"{cell!r} is in column {i + 1}, which has no name. Name it, or remove a stray separator.")
     return row
 
 
-def check_ids(rows: list[Row]) -> None:
+def check_ids(rows: list[BufferRow]) -> None:
     seen: dict[str, int] = {}
     for row in rows:
         name = row.cells["id"]
@@ -138,7 +138,7 @@ def check_ids(rows: list[Row]) -> None:
         seen[name] = row.number
 
 
-def to_buffer(index: int, row: Row, upper_included: bool) -> Buffer:
+def to_buffer(index: int, row: BufferRow, upper_included: bool) -> Buffer:
     first, upper = row.integer("lower"), row.integer("upper")
     last = upper if upper_included else upper - 1
     if last < first:
@@ -148,7 +148,7 @@ def to_buffer(index: int, row: Row, upper_included: bool) -> Buffer:
     return Buffer(index, row.integer("size", least=0), first, last)
 
 
-def common_alignment(rows: list[Row]) -> int:
+def common_alignment(rows: list[BufferRow]) -> int:
     alignments = [row.integer("alignment", least=1) if row.cells.get("alignment") else 1 for row in rows]
     for row, alignment in zip(rows, alignments, strict=True):
         if alignment != alignments[0]:
@@ -156,7 +156,7 @@ def common_alignment(rows: list[Row]) -> int:
     return alignments[0] if rows else 1
 
 
-def fixed_offsets(rows: list[Row], buffers: list[Buffer]) -> dict[int, int]:
+def fixed_offsets(rows: list[BufferRow], buffers: list[Buffer]) -> dict[int, int]:
     """As in minimalloc, an offset in the input pins its buffer."""
     fixed = {index: row.integer("offset", least=0) for index, row in enumerate(rows) if row.cells.get("offset")}
     for a, b in each_collision([buffers[index] for index in fixed], fixed):

@@ -17,7 +17,7 @@ from time import monotonic
 from typing import IO, NamedTuple
 
 from arenalab.packing.problem import Buffer
-from arenalab.packing.record import Packing, Record
+from arenalab.packing.record import BestSoFar, Packing
 from arenalab.packing.search import PYTHON, Search, compile_engine
 
 SEARCH_SHARE = 0.8  # of the time; CP-SAT has the rest
@@ -40,7 +40,7 @@ class Job(NamedTuple):
 class Worker:
     """The caller's end. What the worker finds reaches `record` whenever `listen` is called."""
 
-    def __init__(self, record: Record, alignment: int, fixed: Mapping[int, int], deadline: float) -> None:
+    def __init__(self, record: BestSoFar, alignment: int, fixed: Mapping[int, int], deadline: float) -> None:
         self.record = record
         self.is_ready = self.has_ended = False
         self.failure = ""
@@ -107,7 +107,7 @@ def _end_with_caller() -> None:
 
 
 def _work(job: Job, send: Callable[[Message], None]) -> None:
-    record, has_cp_sat = Record(job.buffers, job.best, job.capacity, send), find_spec("ortools")
+    record, has_cp_sat = BestSoFar(job.buffers, job.best, job.capacity, send), find_spec("ortools")
     now = monotonic()
     search_until = now + (job.deadline - now) * (SEARCH_SHARE if has_cp_sat else 1)
     if not job.fixed:

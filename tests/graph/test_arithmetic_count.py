@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import arenalab
-from arenalab.graph.arithmetic import total_multiply_accumulates
 from micro_operators import lone
 
 ONES = {
@@ -34,11 +33,11 @@ def test_with_all_ones_the_output_adds_up_to_the_count(name):
     lite.allocate_tensors()
     lite.set_tensor(model.main.inputs[0], np.ones(model.main.tensors[model.main.inputs[0]].shape, "float32"))
     lite.invoke()
-    assert total_multiply_accumulates(model) == lite.get_tensor(model.main.outputs[0]).sum()
+    assert arenalab.costs(model).multiply_accumulates == lite.get_tensor(model.main.outputs[0]).sum()
 
 
 @pytest.mark.parametrize(
     ("op", "count"), [("SVDF", 2 * 4 * (3 + 5)), ("UNIDIRECTIONAL_SEQUENCE_LSTM", 2 * 4 * 4 * (3 + 4)), ("ADD", 0)]
 )
 def test_others(op, count):
-    assert total_multiply_accumulates(lone(op, "int8").build()) == count
+    assert arenalab.costs(lone(op, "int8"), runtime="micro").multiply_accumulates == count

@@ -17,7 +17,7 @@ from random_graphs import random_graph
 
 def optimized(models):
     """Every search ends by itself, long before this limit, so a slow machine gets the same plans."""
-    return [arenalab.optimize(model, seconds=60) for model in models]
+    return [arenalab.optimize(model, seconds=60, target="python", reuse_inputs=True) for model in models]
 
 
 def flat(outputs):
@@ -146,7 +146,9 @@ def test_a_variable_in_a_subgraph_keeps_its_memory():
 @needs_shared
 def test_public_models_reach_the_best_known_heads():
     best = json.loads((SHARED / "truth" / "best-heads.json").read_text())
-    results = [arenalab.optimize(SHARED / "models" / f"{name}.tflite") for name in best]
+    results = [
+        arenalab.optimize(SHARED / "models" / f"{name}.tflite", target="python", reuse_inputs=True) for name in best
+    ]
     assert_micro_agrees(results)
     for result, head in zip(results, best.values(), strict=True):
         assert result.proven and result.after.head_bytes <= head

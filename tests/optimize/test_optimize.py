@@ -1,6 +1,7 @@
 """What `optimize` promises its caller."""
 
 import json
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -16,9 +17,12 @@ from arenalab.analysis.gallery import rank_planners
 from arenalab.common.errors import KernelError, ModelError, UsageError
 from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import TensorSpec
+from arenalab.micro.targets.catalog import TARGETS, other_sdks
 from arenalab.optimizer.countdown import Countdown
-from arenalab.optimizer.levers import NO_PRESERVING, UNUSED_ROWS
+from arenalab.optimizer.optimizer import KEEP_THE_ORIGINAL, UNUSED_ROWS
 from arenalab.packing.planners import PLANNERS
+from convolutional import convolutional
+from micro_judge import Case, judge, random_runs
 from random_graphs import random_graph
 
 
@@ -36,6 +40,10 @@ def fragmented():
     return dense_chain(200, 80, 120, 200)
 
 
+def lowest(model, *out, **options):
+    return arenalab.optimize(model, *out, target="python", reuse_inputs=True, **options)
+
+
 def two_branches():
     """Both wide tensors are alive together, unless one branch is finished first."""
     g = arenalab.Graph()
@@ -49,8 +57,8 @@ def two_branches():
     ("build", "lever", "saved"),
     [(fragmented, "packing", 320), (flawed.chain, "sharing", 64), (two_branches, "order", 1008)],
 )
-def test_each_lever_gets_its_own_saving(build, lever, saved):
-    result = arenalab.optimize(build())
+def test_each_method_gets_its_own_saving(build, lever, saved):
+    result = lowest(build())
     assert result.savings == {"packing": 0, "sharing": 0, "order": 0} | {lever: saved}
     assert "proven best for this order" in str(result)
     stored = json.loads(json.dumps(result.to_dict()))
@@ -86,7 +94,7 @@ def test_bad_arguments_are_refused(options):
 
 
 def test_a_stored_plan_is_replaced_unless_it_is_as_good():
-    first = arenalab.optimize(flawed.with_offline_plan(fragmented(), {"x": 4096}))
+    first = lowest(flawed.with_offline_plan(fragmented(), {"x": 4096}))
     assert (first.before.head_bytes, first.after.head_bytes) == (4896, 1280)
     assert first.content.count(b"OfflineMemoryAllocation") == 2  # the old one is there, but nothing points to it
     assert arenalab.optimize(first.content).content == first.content
@@ -105,12 +113,12 @@ def test_a_plan_that_needs_a_larger_32_bit_arena_is_not_used():
     result = arenalab.optimize(g)
     before, after = (arenalab.plan(model, runtime="micro", pointer_bits=32) for model in (g, result.content))
     assert after.smallest_arena_bytes <= before.smallest_arena_bytes
-    assert "needs a larger arena on a 32-bit target" in str(result)
+    assert "needs a larger arena on cortex-m" in str(result)
 
 
 def test_the_report_says_what_else_a_stored_plan_changes():
     result = arenalab.optimize(g := fragmented())
-    assert NO_PRESERVING in str(result) and UNUSED_ROWS not in result.notes
+    assert KEEP_THE_ORIGINAL in str(result) and UNUSED_ROWS not in result.notes
     with pytest.raises(KernelError, match="refuses a model with an offline plan"):
         arenalab.plan(result.content, runtime="micro", preserve_all_tensors=True)
     options = {"max_detections": 2, "max_classes_per_detection": 1, "num_classes": 4}
@@ -143,7 +151,8 @@ def test_a_search_is_not_begun_if_its_result_could_not_be_checked_in_time(monkey
     clock = count()  # every look at it takes a second
     monkeypatch.setattr("arenalab.optimizer.countdown.monotonic", lambda: next(clock))
     result = arenalab.optimize(fragmented(), seconds=2, on_progress=print)
-    assert result.content == fragmented().to_bytes() and "no time to search" in str(result)
+    assert result.content == fragmented().to_bytes() and result.timed_out
+    assert int(re.match(r"Time ran out, .* Give (\d+) seconds", str(result))[1]) > 2 and "nothing" not in str(result)
 
 
 def test_vendor_scratch_follows_its_node_and_gets_room():
@@ -161,7 +170,7 @@ def test_scratch_gets_one_gap_where_micro_would_miss_several():
     b = g.memory(a, x, bytes=16, temporaries=[48, 32, 64])
     d = g.memory(g.memory(b, a, bytes=144), x, bytes=32)
     g.output(g.memory(d, b, bytes=80, temporaries=[96, 80, 80]))
-    result = arenalab.optimize(g)
+    result = lowest(g)
     assert (result.before.head_bytes, result.after.head_bytes, result.proven) == (400, 384, True)
 
 
@@ -201,7 +210,7 @@ def test_nodes_known_only_by_their_memory_are_shared_and_reordered():
     x = g.input("x", (16,), "uint8")
     wide = [g.memory(g.memory(x, bytes=1024), bytes=1024, in_place="overwrite") for _ in range(2)]
     g.output(*(g.memory(each, bytes=16) for each in wide))
-    assert arenalab.optimize(g).after.head_bytes == 1024 + 2 * 16
+    assert lowest(g).after.head_bytes == 1024 + 2 * 16
 
 
 def test_with_no_time_the_gap_is_reported():
@@ -216,19 +225,21 @@ def test_ctrl_c_gives_the_best_so_far(stage, tmp_path):
         if text.startswith(stage):
             raise KeyboardInterrupt
 
-    result = arenalab.optimize(random_graph(3, 30, "micro"), tmp_path / "out.tflite", on_progress=press)
-    assert result.interrupted and result.saved_bytes and "Interrupted" in str(result)
+    result = lowest(random_graph(3, 30, "micro"), tmp_path / "out.tflite", on_progress=press)
+    assert result.interrupted and result.saved_bytes and "at least" in str(result)
     assert not arenalab.check(result.path, runtime="micro").faults
 
 
-def test_only_a_long_run_shows_a_bar(capsys):
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_only_a_long_run_in_a_terminal_shows_a_bar(capsys, monkeypatch, is_terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
     countdown = Countdown(10, None)
     countdown.show("early")
     countdown.started -= 5
     countdown.show("late")
     countdown.close()
     shown = capsys.readouterr().err
-    assert "late" in shown and "early" not in shown
+    assert ("late" in shown and "early" not in shown) if is_terminal else not shown
 
 
 def test_it_works_without_the_solver_extra(tmp_path):
@@ -247,3 +258,53 @@ def test_the_gallery_is_ranked(runtime):
     assert heights["exact"] == plans["exact"].floor_bytes < heights["no_reuse"] == 2400
     with pytest.raises(UsageError, match="none can be chosen"):
         rank_planners(fragmented(), planner="greedy")
+
+
+@pytest.mark.parametrize("name", ["main.cpp", "notes.txt", "weights.tflite"])
+def test_a_file_that_holds_no_model_is_never_replaced(tmp_path, name):
+    (path := tmp_path / name).write_text("int main() { return 0; }\n")
+    with pytest.raises(UsageError, match="is not a model"):
+        arenalab.optimize(fragmented(), path, overwrite=True)
+    assert path.read_text() == "int main() { return 0; }\n"
+
+
+def test_in_source_that_holds_another_model_only_the_array_is_replaced(tmp_path):
+    path = arenalab.optimize(two_branches(), tmp_path / "main.cpp").path
+    path.write_text(path.read_text() + "int main() { return 0; }\n")
+    result = arenalab.optimize(fragmented(), path)
+    assert arenalab.load(path).content == result.content and path.read_text().endswith("int main() { return 0; }\n")
+
+
+def test_a_lower_head_that_leaves_the_arena_as_it_is_changes_nothing():
+    g = dense_chain(20, 8, 12, 20)
+    assert lowest(g).saved_bytes and lowest(g).after.smallest_arena_bytes == lowest(g).before.smallest_arena_bytes
+    assert all(arenalab.optimize(g, target=name).content == g.to_bytes() for name in (None, "python", "cortex-m4"))
+
+
+def test_an_input_that_survived_an_invoke_still_does():
+    g = arenalab.Graph()
+    x = g.input("x", (1, 512))
+    g.output(g.add(g.logistic(g.neg(x)), g.tanh(x)))
+    kept, reused = arenalab.optimize(g), arenalab.optimize(g, reuse_inputs=True)
+    assert kept.saved_bytes > 0 and kept.reusable_bytes == reused.saved_bytes - kept.saved_bytes > 0
+    assert "--reuse-inputs" in str(kept) and "--reuse-inputs" not in str(reused)
+    once_set = (*random_runs(g.to_bytes(), 1), [])
+    verdicts = judge([Case(content, once_set) for content in (g.to_bytes(), kept.content, reused.content)])
+    assert [(first[0] == second[0]).all() for first, second in (each.outputs for each in verdicts)] == [1, 1, 0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_with_no_target_no_build_is_worse_off(seed):
+    old = arenalab.load(write(convolutional(seed, "int8", layers=5)))
+    new = arenalab.load(arenalab.optimize(old, seconds=60, split=seed < 2).content)
+    for build in (build for target in TARGETS.values() for build in (target, *other_sdks(target))):
+        before, after = (arenalab.verdict(model, target=build) for model in (old, new))
+        assert not before or (after and after.needed_bytes <= before.needed_bytes) or build.sdk.name == "esphome"
+
+
+def test_a_changed_graph_drops_its_stored_plan():
+    stored = arenalab.load(flawed.with_offline_plan(two_branches(), {"x": 4096}))
+    assert "OfflineMemoryAllocation" in stored.metadata and not arenalab.quantize(stored).metadata
+    assert arenalab.plan(stored, runtime="micro", order=[0, 1, 2, 3]).offline
+    moved = arenalab.plan(stored, runtime="micro", order=[0, 2, 1, 3])
+    assert not moved.offline and moved.verdict

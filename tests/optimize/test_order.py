@@ -17,7 +17,8 @@ def all_orders(needs, start=()):
 
 
 def problem(model, order=None):
-    return HeadProblem(arenalab.plan(model, runtime="micro", order=order), share=True)
+    plan = arenalab.plan(model, runtime="micro", order=order)
+    return HeadProblem(plan, [plan.target], kept=(), share=True, orders={})
 
 
 @pytest.mark.parametrize("mode", ["micro", "reshapes"])
@@ -25,7 +26,7 @@ def test_no_order_keeps_fewer_bytes_alive(mode):
     improved = 0
     for seed in range(15):
         model = random_graph(seed, 6, mode).build()
-        found = problem(model).better_orders(lambda: True).get(0)
+        found = problem(model).better_orders(lambda: True)[0].get(0)
         lowest = min(problem(model, order).lower_bound for order in all_orders(predecessors(model.main)))
         assert problem(model, found).lower_bound == lowest, seed
         improved += found is not None

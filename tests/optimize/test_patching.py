@@ -55,6 +55,10 @@ def test_nodes_are_reordered_in_place():
     np.testing.assert_array_equal(run_real(real_lite(patched), [flawed.X]), run_real(real_lite(content), [flawed.X]))
 
 
+def lowest(content):
+    return arenalab.optimize(content, target="python", reuse_inputs=True)
+
+
 def with_labels(content, how):
     file = io.BytesIO(b"" if how == "cat" else content)
     with zipfile.ZipFile(file, "a") as archive:
@@ -69,9 +73,9 @@ def test_an_appended_zip_is_as_if_it_had_been_appended_to_the_new_model(how, mon
     if how == "zip64":
         monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 20)
     monkeypatch.setattr("time.time", lambda: 1e9)
-    result = arenalab.optimize(with_labels(fork(), how))
+    result = lowest(with_labels(fork(), how))
     assert result.saved_bytes
-    assert result.content == with_labels(arenalab.optimize(fork()).content, how.replace("cat", "appended"))
+    assert result.content == with_labels(lowest(fork()).content, how.replace("cat", "appended"))
 
 
 def test_a_zip_that_is_a_buffers_value_is_left_alone():

@@ -9,10 +9,9 @@ import pytest
 
 import arenalab
 from arenalab.common.errors import UsageError
-from arenalab.graph.arithmetic import total_multiply_accumulates
 from arenalab.graph.flatbuffer.grafting import graft
 from arenalab.graph.flatbuffer.writer import write
-from arenalab.graph.pieces import METADATA_NAME, read_pieces
+from arenalab.graph.pieces import PIECES, read_pieces
 from arenalab.optimizer.strips.region import Region
 from arenalab.optimizer.strips.rewrite import in_strips
 from convolutional import TYPES, convolutional, random_regions
@@ -64,8 +63,12 @@ def test_the_halo_grows_by_a_row_with_each_window():
 def test_trimming_and_padding_each_take_less_work():
     model, both = two_layers(), frozenset({0, 1})
     regions = [Region(0, 1, [6]), Region(0, 1, [6], trimmed=both), Region(0, 1, [6], padded=both)]
-    per_row = total_multiply_accumulates(model) // 24  # the two layers cost the same
-    assert [total_multiply_accumulates(in_strips(model, region)) // per_row for region in regions] == [32, 30, 26]
+    per_row = arenalab.plan(model).multiply_accumulates // 24  # the two layers cost the same
+    assert [arenalab.plan(in_strips(model, region)).multiply_accumulates // per_row for region in regions] == [
+        32,
+        30,
+        26,
+    ]
 
 
 def test_weights_are_shared_and_all_else_survives():
@@ -86,10 +89,10 @@ def test_weights_are_shared_and_all_else_survives():
 def test_pieces_that_no_longer_describe_the_graph_are_ignored():
     old = two_layers()
     new = in_strips(old, Region(0, 1, [6]))
-    stored = new.metadata[METADATA_NAME]
+    stored = new.metadata[PIECES]
     assert read_pieces(new) and not read_pieces(replace(old, metadata=new.metadata))
     for other in (b"", b"\2" + stored[1:], stored[:-4]):
-        assert not read_pieces(replace(new, metadata={METADATA_NAME: other}))
+        assert not read_pieces(replace(new, metadata={PIECES: other}))
 
 
 @pytest.mark.parametrize(
@@ -111,3 +114,15 @@ def test_a_node_that_sees_the_whole_map_is_refused():
     g.output(g.mean(g.conv(g.input("x", (1, 8, 8, 2)), 4), [1, 2]))
     with pytest.raises(UsageError, match=r"Node 1 \(MEAN\) cannot run in strips"):
         in_strips(g, Region(0, 1, [4]))
+
+
+@pytest.mark.parametrize("batch", [-1, 1])
+def test_strips_can_be_resized_along_the_batch(batch):
+    g = arenalab.Graph()
+    g.output(g.conv(g.conv(g.input("x", (batch, 12, 8, 1)), 4), 2))
+    x, results = np.random.default_rng(0).standard_normal((3, 12, 8, 1), np.float32), []
+    for real in map(real_lite, (g, write(in_strips(g, Region(0, 1, [4, 8], trimmed={1}, padded={0}))))):
+        real.resize_tensor_input(real.get_input_details()[0]["index"], x.shape)
+        real.allocate_tensors()
+        results += run_real(real, [x])
+    assert np.array_equal(*results)

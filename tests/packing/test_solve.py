@@ -14,7 +14,7 @@ from arenalab.common.errors import UsageError
 from arenalab.packing import search, worker
 from arenalab.packing.planners import greedy
 from arenalab.packing.problem import Buffer, aligned_floor, collisions, height, round_up
-from arenalab.packing.record import Record
+from arenalab.packing.record import BestSoFar
 from arenalab.packing.solve import INTERRUPTED, NO_SOLVER, OUT_OF_TIME, solve, unshared
 from arenalab.packing.table import read_table
 
@@ -73,7 +73,7 @@ def assert_best(buffers, alignment, packing):
 
 
 def fresh_record(buffers, alignment):
-    return Record(buffers, unshared(buffers, alignment, {}), 0, None)
+    return BestSoFar(buffers, unshared(buffers, alignment, {}), 0, None)
 
 
 @pytest.fixture(params=["python", "numba"])

@@ -21,7 +21,7 @@ from arenalab.trace.trace import Column
 FORMAT_VERSION = 1  # of `to_dict`
 
 
-class Layer(NamedTuple):
+class LayerCost(NamedTuple):
     subgraph: int
     node: int
     op: str
@@ -45,7 +45,7 @@ class Costs:
     plan: Plan
 
     @cached_property
-    def layers(self) -> tuple[Layer, ...]:
+    def layers(self) -> tuple[LayerCost, ...]:
         return tuple(_layers(self.plan))
 
     @property
@@ -96,7 +96,7 @@ class Costs:
             yield f"The arithmetic of {listing(custom)} is not counted."
 
 
-def _layers(plan: Plan) -> Iterator[Layer]:
+def _layers(plan: Plan) -> Iterator[LayerCost]:
     live, counted = _live_bytes(plan), set[int]()
     for subgraph, graph in enumerate(plan.graphs):
         for index, node in enumerate(graph.nodes):
@@ -105,7 +105,7 @@ def _layers(plan: Plan) -> Iterator[Layer]:
             counted |= buffers.keys()
             output = plan.trace.labels[TensorId(subgraph, node.outputs[0])] if node.outputs else ""
             figures = live.get((subgraph, index)), sum(buffers.values()), multiply_accumulates(graph, node)
-            yield Layer(subgraph, index, node.op, output, *figures)
+            yield LayerCost(subgraph, index, node.op, output, *figures)
 
 
 def _live_bytes(plan: Plan) -> dict[Column, int]:

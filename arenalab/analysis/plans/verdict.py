@@ -30,6 +30,11 @@ class Saving(NamedTuple):
     bytes: int
     text: str
     is_estimate: bool = False  # worked out from the bytes alive at the peak, not by planning again
+    timed_out: bool = False  # a longer search may save more
+
+    @property
+    def amount(self) -> str:
+        return "about " * self.is_estimate + "at least " * self.timed_out + size(self.bytes)
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,11 +84,12 @@ class Verdict:
         if self.outcome is Outcome.CANNOT_TELL and self.budget_bytes and not weighing(self.obstacles, Weight.UNSURE):
             lines.append("  To let a lower bound pass, give accept_lower_bound=True (--accept-lower-bound).")
         lines += [f"  {note}" for note in self.notes]
-        amounts = [f"{'about ' if saving.is_estimate else ''}{size(saving.bytes)}" for saving in self.savings]
-        if amounts:
+        if any(saving.timed_out for saving in self.savings):
+            lines.append("Time ran out in a short search for savings, so `arenalab optimize` may find more.")
+        if self.savings:
             lines.append("What to do next, and what each would save by itself:")
-            width = max(map(len, amounts))
-            lines += [f"  {amount:>{width}}  {s.text}" for amount, s in zip(amounts, self.savings, strict=True)]
+            width = max(len(saving.amount) for saving in self.savings)
+            lines += [f"  {saving.amount:>{width}}  {saving.text}" for saving in self.savings]
         return lines
 
     def to_dict(self) -> dict[str, Any]:

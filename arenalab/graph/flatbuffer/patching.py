@@ -12,7 +12,7 @@ import tflite
 
 from arenalab.common.errors import ModelError
 from arenalab.graph.flatbuffer.tables import fields, slots, tables
-from arenalab.graph.flatbuffer.zip_offsets import Position, zip_positions
+from arenalab.graph.flatbuffer.zip_offsets import ZipField, zip_positions
 
 # Fields, by their number in the schema.
 _VERSION, _SUBGRAPHS, _BUFFERS, _METADATA = 0, 2, 4, 6  # of Model
@@ -160,7 +160,7 @@ class _Front:
         return bytes(self.bytes)
 
 
-def _file_positions(content: bytes) -> Iterator[Position]:
+def _file_positions(content: bytes) -> Iterator[ZipField]:
     """What lies past the flatbuffer is found by its position in the file, which a new front changes."""
     root, end_of_data = tflite.Model.GetRootAs(content)._tab, 0
     holders = [(buffer, *_BUFFER_DATA) for buffer in tables(root, _BUFFERS)]

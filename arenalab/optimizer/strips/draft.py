@@ -39,10 +39,14 @@ class Draft:
         return self.constants[name]
 
     def piece(self, whole: TensorSpec, piece: Piece) -> int:
-        """A tensor for some rows of a map, on the map's scale."""
+        """A tensor for some rows of a map, on the map's scale.
+
+        Its batch is left open. Otherwise LiteRT's SLICE would trust the stored shape after a resize.
+        """
         shape = (*whole.shape[: piece.axis], len(piece.rows), *whole.shape[piece.axis + 1 :])
         name = f"{short_name(whole.name)}[{piece.rows.start}:{piece.rows.stop}]"
-        index = self.add(TensorSpec(name, shape, whole.type, whole.quantization))
+        signature = (-1, *shape[1:3], (whole.shape_signature or shape)[3])
+        index = self.add(TensorSpec(name, shape, whole.type, whole.quantization, shape_signature=signature))
         self.pieces[index] = piece
         return index
 

@@ -8,8 +8,7 @@ from arenalab.graph.in_place import IN_PLACE, may_overlap
 from arenalab.graph.model import OPTIONAL, Model, Node, SubgraphSpec, TensorSpec
 from arenalab.graph.pieces import NO_NODE
 from arenalab.micro.allocator import ALIGNMENT
-from arenalab.micro.operators.context import ENDLESS, Rehearsal
-from arenalab.micro.runtime import MicroRuntime
+from arenalab.micro.sizing.arena import ENDLESS, Rehearsal
 from arenalab.optimizer.strips.draft import Draft
 from arenalab.optimizer.strips.reach import CONVOLUTIONS
 from arenalab.packing.problem import round_up
@@ -66,7 +65,7 @@ class Prices:
         *inputs, output = (index if index == OPTIONAL else used.index(index) for index in node.inputs + node.outputs)
         lone = Node(node.op, tuple(inputs), (output,), node.options)
         graph = SubgraphSpec("", tuple(tensors[index] for index in used), (lone,), (), ())
-        runtime = MicroRuntime(Model("", (graph,)), self.settings, backed=False, rehearsal=Rehearsal(ENDLESS, "", 0))
+        runtime = Rehearsal(Model("", (graph,)), self.settings)
         runtime.prepare_node_and_registration_data_from_flatbuffer()
         runtime.init_subgraphs()
         runtime.prepare_subgraphs()

@@ -8,7 +8,7 @@ import numpy as np
 from arenalab.analysis.record.inputs import sample
 from arenalab.graph.model import OPTIONAL, Model
 from arenalab.kernels.nn.windows import Window
-from arenalab.micro.runtime import MicroRuntime, rehearse
+from arenalab.micro.sizing.arena import SizedRuntime
 from arenalab.optimizer.strips.reach import CONVOLUTIONS
 from arenalab.optimizer.strips.region import Recipe, Region
 from arenalab.runtime.calls import computing
@@ -50,7 +50,7 @@ def _part(model: Model, inputs: Collection[int], outputs: Collection[int]) -> Mo
 
 def _results(model: Model, slowly: bool, tick: Tick) -> list[bytes]:
     settings = Settings(runtime="micro")
-    runtime = MicroRuntime(model, settings, rehearsal=rehearse(model, settings))
+    runtime = SizedRuntime(model, settings)
     runtime.allocate_tensors()
     for op in runtime.main.execution_plan:
         if slowly and op.name in CONVOLUTIONS and op.output.type == "float32":

@@ -44,7 +44,7 @@ class Region:
         return len(self.cuts) + 1
 
 
-class Step(NamedTuple):
+class StripStep(NamedTuple):
     node: Node
     copy_of: int  # the node's number in the model
     reach: Reach
@@ -59,7 +59,7 @@ class Recipe:
     def __init__(self, graph: SubgraphSpec, region: Region) -> None:
         self.graph, self.region, self.axis = graph, region, region.axis
         self.maps = list(graph.tensors)
-        self.steps: list[Step] = []
+        self.steps: list[StripStep] = []
         self.writers = {graph.nodes[number].outputs[0]: number for number in region.nodes}
         self.read: set[int] = set()
         for number in region.nodes:
@@ -76,7 +76,7 @@ class Recipe:
         copy = replace(node, inputs=tuple(sources.get(index, index) for index in node.inputs), outputs=(output,))
         reach, is_trimmed = reach_of(graph, node, self.axis), number in self.region.trimmed
         paddings = paddings_of(graph, node) if node.op in PADS else None
-        step = Step(copy, number, reach, tuple(sources.values()), is_trimmed, paddings)
+        step = StripStep(copy, number, reach, tuple(sources.values()), is_trimmed, paddings)
         self.steps += self.padded(step) if number in self.region.padded else [step]
 
     def source(self, index: int) -> int:
@@ -88,7 +88,7 @@ class Recipe:
         self.read.add(index)
         return index
 
-    def padded(self, step: Step) -> list[Step]:
+    def padded(self, step: StripStep) -> list[StripStep]:
         """SAME is a PAD followed by VALID. Apart, the PAD can leave out the edges at which a strip goes on."""
         node, x, reach = step.node, self.maps[step.maps[0]], step.reach
         sides = [reach_of(self.graph, self.graph.nodes[step.copy_of], axis) for axis in (1, 2)]
@@ -99,8 +99,8 @@ class Recipe:
         valid = replace(node, inputs=(wide, *node.inputs[1:]), options={**node.options, "padding": "VALID"})
         edges = Reach(reach.length, before=reach.before, after=reach.after)
         return [
-            Step(pad, NO_NODE, edges, step.maps, step.is_trimmed, paddings),
-            Step(valid, step.copy_of, Reach(shape[self.axis], reach.span, reach.stride), (wide,), False),
+            StripStep(pad, NO_NODE, edges, step.maps, step.is_trimmed, paddings),
+            StripStep(valid, step.copy_of, Reach(shape[self.axis], reach.span, reach.stride), (wide,), False),
         ]
 
     def new_map(self, spec: TensorSpec) -> int:

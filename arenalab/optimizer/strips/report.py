@@ -26,12 +26,15 @@ class Strips:
         regions = [{"first": r.first, "last": r.last, "axis": r.axis, "cuts": list(r.cuts)} for r in self.regions]
         return {"regions": regions, "extra_work": self.extra_work, "new_operators": list(self.new_operators)}
 
+    @property
+    def work(self) -> str:
+        return f"{abs(self.extra_work):.1%} {'more' if self.extra_work >= 0 else 'fewer'} multiplications"
+
     def lines(self, added_flash: int) -> list[str]:
-        work = f"{abs(self.extra_work):.1%} {'more' if self.extra_work >= 0 else 'fewer'} multiplications"
         operators = listing(self.new_operators) if self.new_operators else "no new operator"
         return [
             *map(_sentence, self.regions),
-            f"That takes {work} and {size(added_flash)} more flash. The firmware's resolver needs {operators}.",
+            f"That takes {self.work} and {size(added_flash)} more flash. The firmware's resolver needs {operators}.",
             f"On {TRIALS} random inputs the strips gave the same bytes, and the sanitizer passes the plan.",
         ]
 

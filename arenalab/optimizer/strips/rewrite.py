@@ -12,10 +12,10 @@ from typing import Annotated
 from arenalab.common.arguments import checked, instance
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.model import Model, Node
-from arenalab.graph.pieces import METADATA_NAME, NO_NODE, Piece, encode_pieces, read_pieces
-from arenalab.micro import offline
+from arenalab.graph.order import OF_THE_ORDER, without
+from arenalab.graph.pieces import NO_NODE, PIECES, Piece, encode_pieces, read_pieces
 from arenalab.optimizer.strips.draft import Draft
-from arenalab.optimizer.strips.region import Recipe, Region, Step, require_sound
+from arenalab.optimizer.strips.region import Recipe, Region, StripStep, require_sound
 
 
 @checked
@@ -32,8 +32,7 @@ def in_strips(model: ModelLike, *regions: Annotated[Region, instance(Region, "a 
         run_in_strips(draft, recipe)
         done = recipe.region.last + 1
     main = replace(graph, tensors=tuple(draft.tensors), nodes=(*draft.nodes, *graph.nodes[done:]))
-    metadata = {name: data for name, data in model.metadata.items() if name != offline.METADATA_NAME}  # now untrue
-    metadata[METADATA_NAME] = encode_pieces(draft.pieces)
+    metadata = without(model.metadata, *OF_THE_ORDER) | {PIECES: encode_pieces(draft.pieces)}
     return replace(model, subgraphs=(main, *model.subgraphs[1:]), metadata=metadata, content=None)
 
 
@@ -71,7 +70,7 @@ class Strip:
         shares = {index: self.recipe.share(index, self.rows) for index in self.recipe.outputs}
         return {index: self.cropped(index, rows) for index, rows in shares.items() if rows}
 
-    def copy(self, step: Step) -> None:
+    def copy(self, step: StripStep) -> None:
         output, rows = step.node.outputs[0], self.rows_to_read(step)
         sources = {index: self.cropped(index, rows) for index in step.maps}
         inputs = [sources.get(index, index) for index in step.node.inputs]
@@ -83,7 +82,7 @@ class Strip:
         node = step.node
         self.draft.nodes.append(Node(node.op, tuple(inputs), (self.held[output],), node.options, version=node.version))
 
-    def rows_to_read(self, step: Step) -> range:
+    def rows_to_read(self, step: StripStep) -> range:
         """Rows that nothing needs cost work, and the SLICE that drops them costs tail. `trimmed` chooses."""
         held = [self.draft.pieces[self.held[index]].rows for index in step.maps]
         in_all = range(max(rows.start for rows in held), min(rows.stop for rows in held))

@@ -12,6 +12,7 @@ from functools import cache
 from typing import NamedTuple
 
 from arenalab.graph.model import SubgraphSpec
+from arenalab.optimizer.countdown import OutOfTime
 from arenalab.optimizer.strips.cutting import Cut, Cutter
 from arenalab.optimizer.strips.prices import Prices, in_head
 from arenalab.optimizer.strips.reach import can_be_padded, obstacle, reach_of
@@ -41,11 +42,7 @@ class Cover(NamedTuple):
         return Cover(max(self.peak, peak), self.tail + tail, self.work + work, self.cuts + cuts)
 
 
-class OutOfTime(Exception):
-    pass
-
-
-class Search:
+class CoverSearch:
     """`live` has the bytes alive at each node. `rank` sorts covers, best first. `most_work` caps the added work."""
 
     def __init__(
