@@ -5,6 +5,8 @@ from .analysis.compare.runtimes import compare_runtimes
 from .analysis.explain.why import why
 from .analysis.plans.costs import costs
 from .analysis.quantization.errors import compare_quantized
+from .analysis.record.input_file import InputFile
+from .analysis.record.outputs import top_outputs
 from .analysis.record.recording import record
 from .analysis.sanitizer.check import check
 from .api.planning import plan, verdict
@@ -39,6 +41,7 @@ __all__ = [
     "ArenalabError",
     "Graph",
     "InPlace",
+    "InputFile",
     "Interpreter",
     "InterpreterConfig",
     "KernelRunner",
@@ -74,6 +77,7 @@ __all__ = [
     "to_firmware",
     "to_html",
     "to_svg",
+    "top_outputs",
     "verdict",
     "why",
 ]

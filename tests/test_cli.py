@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 import arenalab
 from arenalab.cli import main
@@ -151,3 +152,16 @@ def test_too_little_memory_gets_one_line(run, monkeypatch):
     monkeypatch.setattr(arenalab, "load", lambda _: bytearray(2**62))
     status, _, err = run("plan", "model.tflite")
     assert status == 2 and err.count("\n") == 1 and "not enough memory" in err
+
+
+@pytest.mark.parametrize("command", [["plan"], ["check"], ["export", "-o", "page.html"]])
+def test_a_command_runs_on_a_picture_and_names_the_top_output(run, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    g = arenalab.Graph()
+    g.output(g.mean(g.input("image", (1, 4, 4, 3)), [1, 2], name="colour"))
+    (tmp_path / "colour.tflite").write_bytes(g.to_bytes())
+    Image.new("RGB", (9, 7), (0, 0, 200)).save("a=blue.png")
+    for given, flags, top in [("a=blue.png", [], 2), ("image=a=blue.png", ["--bgr"], 0)]:
+        status, out, err = run(*command, "colour.tflite", "--input", given, "--mean", "0", "--std", "2", *flags)
+        assert (status, err) == (0, "")
+        assert "a=blue.png goes into image" in out and f"100  [{top}]" in out

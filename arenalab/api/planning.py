@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from typing_extensions import Unpack
 
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan_of, unless_failed
-from arenalab.analysis.plans.several import Models, SeveralPlans, plan_several
 from arenalab.analysis.plans.verdict import Verdict
 from arenalab.analysis.record.inputs import Inputs
-from arenalab.analysis.record.recording import record_with
+from arenalab.analysis.record.recording import record_outline, record_with
 from arenalab.api.savings import ways_to_save
 from arenalab.common.arguments import checked
 from arenalab.common.errors import UsageError
@@ -20,19 +19,22 @@ from arenalab.options import Options, VerdictOptions
 from arenalab.settings import Settings
 from arenalab.trace.trace import Trace
 
+if TYPE_CHECKING:
+    from arenalab.analysis.plans.several import Models, SeveralPlans
+
 
 @overload
 def plan(model: ModelLike, *, run: bool = False, inputs: Inputs = None, **options: Unpack[Options]) -> Plan: ...
 @overload
-def plan(model: Models, *, shared: bool = False, **options: Unpack[Options]) -> SeveralPlans: ...
+def plan(model: "Models", *, shared: bool = False, **options: Unpack[Options]) -> "SeveralPlans": ...
 def plan(
-    model: ModelLike | Models,
+    model: "ModelLike | Models",
     *,
     run: bool = False,
     inputs: Inputs = None,
     shared: bool = False,
     **options: Unpack[Options],
-) -> Plan | SeveralPlans:
+) -> "Plan | SeveralPlans":
     """Plan a model's memory, allocating none of it. The options are those of `Settings`.
 
     With `run` or `inputs` it is also invoked once, on those or on random ones, and `needed_bytes` is that run's peak.
@@ -44,7 +46,7 @@ def plan(
 
 
 def verdict(
-    model: ModelLike | Models,
+    model: "ModelLike | Models",
     budget: int | str | None = None,
     *,
     run: bool = False,
@@ -61,7 +63,9 @@ def verdict(
     return advised(trace_for(model, run, inputs, budget=budget, **options)).verdict
 
 
-def _several(models: Models, run: bool, inputs: Inputs, shared: bool, options: Mapping[str, Any]) -> SeveralPlans:
+def _several(models: "Models", run: bool, inputs: Inputs, shared: bool, options: Mapping[str, Any]) -> "SeveralPlans":
+    from arenalab.analysis.plans.several import plan_several  # a plan for LiteRT needs none of Micro
+
     if run or inputs is not None:
         raise UsageError("Several models are planned, not run. On Micro a run takes no more, so leave that out.")
     return plan_several(models, shared, **options)
@@ -69,8 +73,10 @@ def _several(models: Models, run: bool, inputs: Inputs, shared: bool, options: M
 
 @checked
 def trace_for(model: ModelLike, run: bool = False, inputs: Inputs = None, **options: Unpack[Options]) -> Trace:
-    invocations = int(run or inputs is not None)
-    return record_with(load(model), Settings().but(**options), inputs, invocations, inspects=False)
+    loaded, settings = load(model), Settings().but(**options)
+    if run or inputs is not None:
+        return record_with(loaded, settings, inputs, inspects=False)
+    return record_outline(loaded, settings)
 
 
 def advised(trace: Trace) -> Plan:

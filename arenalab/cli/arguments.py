@@ -39,14 +39,14 @@ def parser() -> ArgumentParser:
     lab.add_argument("--folder", default="arenalab-course", help="where your copy is kept (default: %(default)s)")
     lab.add_argument("--jupyter", nargs="...", default=[], help="pass the remaining flags on to JupyterLab")
 
-    plan = command(commands.plan, flags.model, flags.others, flags.settings, flags.json)
+    plan = command(commands.plan, flags.model, flags.others, flags.settings, flags.inputs, flags.json)
     plan.add_argument("--csv", action="store_true", help="print a row for each tensor")
     plan.add_argument("--run", dest="invoke", action="store_true", help="invoke once, and report that run's peak")
 
     command(commands.costs, flags.model, flags.settings, flags.json)
-    command(commands.check, flags.model, flags.settings, flags.json)
+    command(commands.check, flags.model, flags.settings, flags.inputs, flags.json)
     page = flags.output("PAGE.html", "or a name ending in .svg, .json or .csv")
-    export = command(commands.export, flags.model, flags.settings, page)
+    export = command(commands.export, flags.model, flags.settings, flags.inputs, page)
     values = "preview the values that were computed with weights too, or none at all"
     export.add_argument("--values", action=BooleanOptionalAction, help=values)
 

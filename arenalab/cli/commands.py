@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import arenalab
+from arenalab.cli.feeding import run_of, tell_run
 from arenalab.cli.given import model_of, models_of, options_of, show
+from arenalab.common.bulk import in_bulk
 from arenalab.common.errors import UsageError
 from arenalab.common.files import destination
 from arenalab.common.wording import count, printable, size
@@ -26,6 +28,7 @@ def lab(arguments: Namespace) -> bool:
     return open_lab(Path(arguments.folder), arguments.model, arguments.jupyter) != 0
 
 
+@in_bulk()
 def plan(arguments: Namespace) -> bool:
     """Report the arena's size, the peak node and what is alive there, and hold it to a budget."""
     from arenalab.analysis.plans.planning import unless_failed
@@ -33,8 +36,8 @@ def plan(arguments: Namespace) -> bool:
 
     if arguments.others or arguments.shared:
         return _plan_several(arguments)
-    model, budget = model_of(arguments), arguments.budget
-    trace = trace_for(model, arguments.invoke, **options_of(arguments, model))
+    model, budget, run = model_of(arguments), arguments.budget, run_of(arguments)
+    trace = trace_for(model, arguments.invoke, **run, **options_of(arguments, model))
     is_users_doing = arguments.resize and not _has_budget(arguments)  # otherwise a failure is the answer
     found = advised(unless_failed(trace) if is_users_doing else trace)
     if arguments.json:
@@ -42,14 +45,16 @@ def plan(arguments: Namespace) -> bool:
         print(json.dumps(found.to_dict() | over, indent=1))
     else:
         print(found.to_csv() if arguments.csv else f"{found}\n", end="")
+    if run:
+        tell_run(trace, run, arguments)
     if (arguments.json or arguments.csv) and (_has_budget(arguments) or not found.verdict):
         print(found.verdict, file=sys.stderr)
     return _is_finding(found.verdict, arguments)
 
 
 def _plan_several(arguments: Namespace) -> bool:
-    if arguments.invoke:
-        raise UsageError("Several models are planned, not run. Leave out --run.")
+    if arguments.invoke or arguments.input:
+        raise UsageError("Several models are planned, not run. Leave out --run and --input.")
     if arguments.csv:
         raise UsageError("A CSV file holds one model's tensors. Plan each alone, or use --json.")
     models = models_of(arguments)
@@ -68,29 +73,34 @@ def costs(arguments: Namespace) -> bool:
 
 def check(arguments: Namespace) -> bool:
     """Find reads of overwritten or never-written bytes."""
-    model = model_of(arguments)
+    model, run = model_of(arguments), run_of(arguments)
     options: dict[str, Any] = options_of(arguments, model) | {"budget": None}  # which would bring in XNNPACK
-    report = arenalab.check(model, **options)
+    report = arenalab.check(model, **run, **options)
     show(report, arguments)
-    return _judged_aside(model, arguments) or not report
+    if run:
+        tell_run(report.trace, run, arguments)
+    return _judged_aside(model, run, arguments) or not report
 
 
 def export(arguments: Namespace) -> bool:
     """Write the stepper as one page that works offline."""
     model = model_of(arguments)
     output = destination(arguments.output, model.origin.sources)
-    options, suffix = options_of(arguments, model), output.suffix.lower()
-    if suffix == ".svg":
-        arenalab.to_svg(model, output, **options)
-    elif suffix in (".json", ".csv"):
-        found = arenalab.plan(model, **options)
-        (found.to_json if suffix == ".json" else found.to_csv)(output)
-    elif suffix in (".html", ".htm"):
-        arenalab.to_html(model, output, values=arguments.values, **options)
+    options, run, suffix = options_of(arguments, model), run_of(arguments), output.suffix.lower()
+    if suffix in (".html", ".htm"):
+        trace = arenalab.record(model, **run, **options)
+        arenalab.to_html(trace, output, values=arguments.values)
+    elif suffix in (".svg", ".json", ".csv"):
+        found = arenalab.plan(model, **run, **options)
+        writers = {".json": found.to_json, ".csv": found.to_csv}
+        writers.get(suffix, lambda path: arenalab.to_svg(found, path))(output)
+        trace = found.outline
     else:
         raise UsageError(f"Cannot tell what to write to {output}. End its name in .html, .svg, .json or .csv.")
     print(f"Wrote {printable(str(output))}.")
-    return _judged_aside(model, arguments)
+    if run:
+        tell_run(trace, run, arguments)
+    return _judged_aside(model, run, arguments)
 
 
 def optimize(arguments: Namespace) -> bool:
@@ -141,9 +151,9 @@ def _is_finding(verdict: "Verdict", arguments: Namespace) -> bool:
     return not verdict and (_has_budget(arguments) or verdict.outcome != "cannot tell")
 
 
-def _judged_aside(model: Model, arguments: Namespace) -> bool:
+def _judged_aside(model: Model, run: dict[str, Any], arguments: Namespace) -> bool:
     """For the commands whose output is something else. Returns whether the verdict is a finding."""
-    verdict = arenalab.verdict(model, **options_of(arguments, model))
+    verdict = arenalab.verdict(model, **run, **options_of(arguments, model))
     if (is_finding := _is_finding(verdict, arguments)) or _has_budget(arguments):
         print(verdict, file=sys.stderr)
     return is_finding

@@ -97,6 +97,17 @@ def settings(command: ArgumentParser) -> None:
     variables(group)
 
 
+def inputs(command: ArgumentParser) -> None:
+    add = command.add_argument_group("what to run it on").add_argument
+    add("--input", action="append", default=[], metavar="[NAME=]FILE", help="an image, a WAV or an .npy; repeatable")
+    add("--mean", type=float, nargs="+", metavar="X", help="the model is given (pixel - mean) / std")
+    add("--std", type=float, nargs="+", metavar="X", help="like --mean, one number or one for each channel")
+    add("--crop", dest="fit", action="store_const", const="crop", help="cut an image to shape instead of stretching it")
+    add("--bgr", action="store_true", help="the model takes blue first")
+    add("--sample-rate", type=int, metavar="HZ", help="the model's (default: by its metadata, or 16000)")
+    add("--start", type=duration, metavar="SECONDS", help="where in the sound to begin")
+
+
 def byte_size(text: str) -> int:
     try:
         return parse_size(text)
