@@ -160,6 +160,8 @@ CASES = [
     function(arenalab.why, "inputs", model=MODEL),
     function(arenalab.step, model=MODEL, controls=False),
     function(arenalab.to_html, "alignment", model=MODEL),
+    function(arenalab.InputFile, source=b"RIFF"),
+    function(arenalab.top_outputs, trace=TRACE),
     function(arenalab.to_svg, planned=PLAN),
     function(arenalab.compare, a=PLAN, b=TRACE),
     function(arenalab.compare_quantized, original=MODEL, quantized=MODEL),

@@ -59,7 +59,7 @@ def parser() -> ArgumentParser:
     )
     flags.target(optimize)
     flags.scratch(optimize)
-    flags.strips(optimize)
+    flags.rewrites(optimize)
 
     firmware.add_commands(command)
 

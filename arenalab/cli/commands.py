@@ -106,9 +106,9 @@ def export(arguments: Namespace) -> bool:
 def optimize(arguments: Namespace) -> bool:
     """Shrink TFLite Micro's arena with a plan stored in the model."""
     source = model_of(arguments) if arguments.model.startswith("example:") else arguments.model
-    options = {"seconds": arguments.seconds, "overwrite": arguments.overwrite, "scratch": dict(arguments.scratch or ())}
-    options |= {name: getattr(arguments, name) for name in ("target", "split", "budget", "extra_work")}
-    result = arenalab.optimize(source, arguments.output, **options)
+    names = "seconds", "overwrite", "target", "sdk", "split", "budget", "extra_work", "reuse_inputs"
+    options = {name: getattr(arguments, name) for name in names}
+    result = arenalab.optimize(source, arguments.output, scratch=dict(arguments.scratch or ()), **options)
     show(result, arguments)
     return _is_finding(result.verdict, arguments)
 
@@ -128,9 +128,9 @@ def pack(arguments: Namespace) -> bool:
         )
     missed = arguments.capacity is not None and packing.height > arguments.capacity
     bound = "which is proven best" if packing.proven else f"and none can be below {size(packing.lower_bound)}"
-    print(f"The best plan found for {count(len(packing.offsets), 'buffer')} takes {size(packing.height)}, {bound}.")
+    found = f"The best plan found for {count(len(packing.offsets), 'buffer')} takes {size(packing.height)}, {bound}."
     outcome = f"That is over the capacity of {size(arguments.capacity)}, so nothing was written." if missed else ""
-    print(*filter(None, [packing.note, outcome or f"Wrote {printable(arguments.output)}."]), sep="\n")
+    print(*filter(None, [packing.note, found, outcome or f"Wrote {printable(arguments.output)}."]), sep="\n")
     return missed
 
 

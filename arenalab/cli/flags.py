@@ -52,11 +52,13 @@ def target(command: Any) -> None:
     command.add_argument("--sdk", choices=SDK_NAMES, help="whose copy of Micro (default: the board's usual one)")
 
 
-def strips(command: ArgumentParser) -> None:
+def rewrites(command: ArgumentParser) -> None:
     add = command.add_argument
+    work = "the most that strips may add: instructions on cortex-m4, else multiplications (default: 25%%)"
     add("--split", action=BooleanOptionalAction, help="let layers run in strips (default: only to meet a budget)")
     add("--budget", type=byte_size, metavar="SIZE", help="the cheapest rewrite that fits; exit 1 if none does")
-    add("--extra-work", default="25%", metavar="SHARE", help="the most multiplications to add (default: 25%%)")
+    add("--extra-work", default="25%", metavar="SHARE", help=work)
+    add("--reuse-inputs", action="store_true", help="let the plan overwrite an input that survived an Invoke")
 
 
 def scratch(command: Any) -> None:

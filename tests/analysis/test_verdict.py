@@ -137,7 +137,7 @@ def test_resource_variables_count_on_litert():
 def test_the_saving_from_optimize_is_what_optimize_saves():
     model = arenalab.example("fragmented")
     savings = {saving.lever: saving.bytes for saving in arenalab.verdict(model, 100, runtime="micro").savings}
-    optimized = arenalab.optimize(model, seconds=5)
+    optimized = arenalab.optimize(model, seconds=5, target="python")
     assert savings["optimize"] == optimized.before.needed_bytes - optimized.after.needed_bytes > 0
 
 
