@@ -13,6 +13,9 @@ def add_commands(command: flags.AddCommand) -> None:
     for add in (flags.target, flags.budgets, flags.variables, flags.scratch):
         add(written)
     written.add_argument("--name", help="for the files and the namespace (default: that of the model's file)")
+    written.add_argument("--margin", type=flags.byte_size, metavar="SIZE", help="add this to each arena")
+    written.add_argument("--section", metavar="NAME", help="the linker's section for the arena, or psram")
+    written.add_argument("--input", dest="inputs", metavar="FILE", help="for SelfTest() (default: a made-up one)")
     written.add_argument("--overwrite", action="store_true", help="replace files even if they were edited")
 
     read = command(diagnose, flags.model, flags.target, flags.variables, flags.scratch, flags.json)
@@ -25,7 +28,9 @@ def firmware(arguments: Namespace) -> bool:
     from arenalab.firmware.source import DoesNotRun
 
     models = models_of(arguments)
-    options = {name: getattr(arguments, name) for name in ("name", "shared", "overwrite")}
+    options = {
+        name: getattr(arguments, name) for name in ("name", "shared", "margin", "section", "inputs", "overwrite")
+    }
     try:
         written = arenalab.to_firmware(models, arguments.output, **options, **options_of(arguments, models[0]))
     except DoesNotRun as finding:
@@ -36,7 +41,7 @@ def firmware(arguments: Namespace) -> bool:
 
 
 def diagnose(arguments: Namespace) -> bool:
-    """Explain an error in a board's log: the request that failed, and the size to use."""
+    """Explain an error from a board, a linker or LiteRT, and say what to change."""
     model, log = model_of(arguments), " ".join(arguments.log)
     if log == "-":
         log = sys.stdin.buffer.read().decode(errors="replace").replace("\0", "")  # PowerShell saves UTF-16

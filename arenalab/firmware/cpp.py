@@ -7,6 +7,7 @@ from math import isfinite, isnan
 import numpy as np
 
 from arenalab.common.wording import printable
+from arenalab.graph.c_writer import hex_list
 
 LONGEST_NAME = 60
 ELEMENTS = {"float32": "float", "float64": "double", "bool": "bool", "resource": "int32_t"}
@@ -27,9 +28,17 @@ def string(text: str) -> str:
 
 
 def comment(text: str) -> str:
-    """With no backslash, nor the trigraph for one, which would draw the next line into the comment."""
-    plain = re.sub(r"[\\?]+", "?", printable(text).replace("×", "x").encode("ascii", "replace").decode())
-    return textwrap.fill(plain, 100, initial_indent="// ", subsequent_indent="// ")
+    return textwrap.fill(_plain(text), 100, initial_indent="// ", subsequent_indent="// ")
+
+
+def message(text: str) -> str:
+    """For `#error`, which shows an escape as it is written."""
+    return '"{}"'.format(_plain(text).replace('"', "'"))
+
+
+def _plain(text: str) -> str:
+    """With no backslash, nor the trigraph for one, which would draw the next line into this one."""
+    return re.sub(r"[\\?]+", "?", printable(text).replace("×", "x").encode("ascii", "replace").decode())
 
 
 def float32(value: float) -> str:
@@ -42,3 +51,7 @@ def float32(value: float) -> str:
 def element(type: str) -> str:
     """Plain bytes, where C++ has no such type."""
     return ELEMENTS.get(type, "uint8_t")
+
+
+def listed(content: bytes) -> str:
+    return b"".join(hex_list(content)).decode()

@@ -2,15 +2,19 @@
 
 import io
 import json
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import arenalab
 from arenalab.cli import main
 from arenalab.common.errors import UsageError
-from arenalab.graph.flatbuffer.writer import flatbuffer
+from arenalab.graph.flatbuffer.writer import flatbuffer, write
 from arenalab.trace.micro_events import RequestFailed
 from micro_judge import Case, logs
+
+ESPHOME = {"target": "esp32-s3", "sdk": "esphome"}
 
 
 def resize_error(model, target, arena_size):
@@ -87,6 +91,81 @@ def test_the_tables_own_arena(counters):
     options = {"target": "esp32", "resource_variables": 20}
     own = arenalab.plan(counters, variable_arena="auto", **options).variable_arena_bytes
     assert f"Give that arena {own} B" in arenalab.diagnose(counters, line, variable_arena=256, **options).cure
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "words"),
+    [
+        ("ld: region `dram0_0_seg' overflowed by 41976 bytes", {"target": "esp32"}, ["41,976 B too large", "PSRAM"]),
+        ("ld: DRAM segment data does not fit.", {}, ["PSRAM"]),
+        ("region `dram0_0_seg' overflowed by 8 bytes", {"target": "esp32c3"}, ["another bank"]),
+        ("region ‘RAM’ overflowed by 1000 bytes", {"arena_size": 60000}, ["which is enough"]),
+        ("region `RAM' overflowed by 59000 bytes", {"arena_size": 60000}, ["room for only 1,000 B"]),
+        ("section `.data' will not fit in region `RAM'\nld: region `RAM' overflowed by 7 bytes", {}, ["7 B", "const"]),
+        ("section '.rodata' will not fit in region 'FLASH': overflowed by 9656 bytes", {}, ["9,656 B", "The model"]),
+        ("region `iram0_0_seg' overflowed by 8 bytes", {}, ["holds code"]),
+        (".ld:138 cannot move location counter backwards (from 200532b0 to 2003fc00)", {}, ["79,536 B", "for RAM"]),
+        ("location counter backwards (from 0000000008018958 to 0000000008008000)", {}, ["for flash"]),
+        ("L6406E: No space in execution regions with .ANY selector matching main.o(.bss).", {}, ["for RAM"]),
+        ("Sketch too big; see the guide", {}, ["for flash"]),
+        ("The program size (1400000 bytes) is greater than maximum allowed (1310720 bytes)", {}, ["89,280 B"]),
+        ("Failed to allocate TFLite arena (764,166 bytes)", {}, ["764,166 B", "EI_CLASSIFIER_ALLOCATION_STATIC"]),
+        ("Failed to allocate TFLite arena (error code 1)\nERR: Failed to run classifier (-6)", {}, ["The heap"]),
+        ("of size 576, does not fit in tensor arena\n and reached EI_MAX_OVERFLOW_BUFFER_COUNT", {}, ["Raise EI_MAX"]),
+        ("Couldn't allocate memory of 81920 bytes", {"target": "esp32s3"}, ["81,920 B", "PSRAM"]),
+        ("find op for builtin opcode 'CONV_2D' version '1'. Failed to get registration from op code", {}, ["AddConv"]),
+        ("Didn't find op for builtin opcode 'CONV_2D' version '3'.", {"target": "nano33ble"}, ["AddConv2D()"]),
+        ("Didn't find op for builtin opcode 'CONV_2D' version '9'.", {}, ["LiteRT has no", "But this model has"]),
+        ("Cannot copy to a TensorFlowLite tensor (x) with 768 bytes from a Java Buffer with 3072", {}, ["floats"]),
+        ("Regular TensorFlow ops are not supported by this interpreter.", {}, ["does not use it"]),
+        ("Hybrid models are not supported on TFLite Micro.", {}, ["Check the target"]),
+    ],
+)
+def test_what_people_paste(spotter, line, options, words):
+    said = repr(arenalab.diagnose(spotter, line, **options))
+    assert all(each in said for each in words), said
+
+
+def test_a_size_is_for_the_named_sdk(spotter):
+    line = "region `RAM' overflowed by 100 bytes"
+    sizes = [arenalab.diagnose(spotter, line, target=name).arena_bytes for name in ("nano33ble", "cortex-m4")]
+    assert sizes[0] == arenalab.plan(spotter, target="cortex-m4", sdk="arduino").needed_bytes > sizes[1]
+    found = arenalab.diagnose(spotter, "Failed to allocate tensors for the streaming model", **ESPHOME)
+    assert f'"tensor_arena_size": {arenalab.plan(spotter, **ESPHOME).smallest_arena_bytes}' in found.cure
+
+
+def litert_error(content, feed=None):
+    litert = pytest.importorskip("ai_edge_litert.interpreter")
+    with pytest.raises((ValueError, RuntimeError)) as caught:
+        interpreter = litert.Interpreter(model_content=content)
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], feed)
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(("op", "words"), [("Sinh", "AddCustom()"), ("edgetpu-custom-op", "Edge TPU")])
+def test_literts_error_for_a_custom_operator(op, words):
+    g = arenalab.Graph()
+    g.output(g.op(op, g.input("x", (4,)), shape=(4,)))
+    found = arenalab.diagnose(g, litert_error(flatbuffer(arenalab.load(g))))
+    assert found.is_confirmed
+    assert words in repr(found)
+
+
+def test_literts_other_errors(spotter):
+    nodes = tuple(replace(node, version=99) for node in spotter.main.nodes)
+    newer = write(replace(spotter, subgraphs=(replace(spotter.main, nodes=nodes),)))
+    good = flatbuffer(spotter)
+    for model, log, words in [
+        (newer, litert_error(newer), "newer runtime"),
+        (good, litert_error(good, np.zeros((1, 16, 16, 3), np.float32)), "(int8, 1×16×16×3, scale"),
+        (good, litert_error(good, np.zeros((16, 16, 3), np.int8)), "batch dimension"),
+        (good, litert_error(b"version https://git-lfs" + bytes(100)), "is no model"),
+    ]:
+        found = arenalab.diagnose(model, log)
+        assert found.is_confirmed
+        assert words in repr(found)
+        assert "Micro" not in repr(found)
 
 
 def test_a_log_without_an_error(spotter):

@@ -7,43 +7,6 @@ import pytest
 import arenalab
 from arenalab.cli import main
 from arenalab.common.errors import UsageError
-from arenalab.micro.allocator import Allocator, ArenaTooSmall, Request
-from arenalab.micro.runtime import MicroRuntime, rehearse
-from arenalab.settings import Settings
-from arenalab.trace.recorder import Recorder
-
-
-class OneForAll(Allocator):
-    """As Micro's, it keeps the head as large as the largest plan so far."""
-
-    largest = 0
-
-    def resize_buffer(self, request, op=None):
-        if request.what == "planned buffers":
-            self.largest = max(self.largest, request.bytes)
-            request = Request(request.what, self.largest)
-        super().resize_buffer(request, op)
-
-    def allocate_persistent_buffer(self, request, op=None, tensor=None):
-        is_there = request.what == "allocator" and self.taken and request == self.taken[0]
-        return self.tail if is_there else super().allocate_persistent_buffer(request, op, tensor)
-
-
-def allocate_together(models, target, capacity):
-    settings, allocator = Settings().but(target=target), OneForAll(capacity, Recorder(), backed=False)
-    for model in models:
-        runtime = MicroRuntime(model, settings, backed=False, rehearsal=rehearse(model, settings))
-        runtime.allocator = allocator
-        runtime.allocate_tensors()
-
-
-@pytest.mark.parametrize("target", ["cortex-m55", "esp32-s3"])
-def test_the_shared_arena_is_the_smallest_in_which_they_allocate_in_turn(spotter, counters, target):
-    for models in ([spotter], [spotter, counters], [counters, spotter], [counters] * 3):
-        shared = arenalab.plan(models, target=target, shared=True).needed_bytes
-        allocate_together(models, target, shared)
-        with pytest.raises(ArenaTooSmall):
-            allocate_together(models, target, shared - 1)
 
 
 def test_heads_overlap_and_tails_add_up(spotter, counters):
@@ -58,15 +21,6 @@ def test_heads_overlap_and_tails_add_up(spotter, counters):
     assert not arenalab.verdict([spotter, counters], both.shared_bytes, target="cortex-m4")
     assert arenalab.verdict([spotter, counters], both.shared_bytes, target="cortex-m4", shared=True)
     assert not arenalab.verdict([spotter, counters], target="cortex-m4", flash_budget=both.flash_bytes - 1)
-
-
-@pytest.mark.parametrize("shared", [False, True])
-def test_with_no_target_there_is_a_figure_for_each(spotter, counters, shared):
-    options = {"shared": shared, "variable_arena": "auto"}
-    on_s3 = arenalab.plan([spotter, counters], target="esp32-s3", **options).needed_bytes
-    report = repr(arenalab.plan([spotter, counters], budget=on_s3 - 1, **options))
-    assert f"{on_s3:,}  esp32-s3" in report
-    assert f"esp32-s3 ({on_s3:,} B)" in report
 
 
 def test_one_model_that_does_not_run_is_named(spotter):

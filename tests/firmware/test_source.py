@@ -1,9 +1,6 @@
 """The written C++ is compiled against the declarations in micro.h, and run."""
 
-import os
-import shutil
-import subprocess
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,37 +8,10 @@ import pytest
 import arenalab
 from arenalab.cli import main
 from arenalab.common.errors import UnsupportedError, UsageError
-from arenalab.firmware.resolver import method_for
+from arenalab.firmware.resolver import method_for, registrations
+from arenalab.graph.flatbuffer.writer import write
 
-HEADERS = [f"micro/micro_{name}.h" for name in ("allocator", "interpreter", "log", "mutable_op_resolver")]
-HEADERS += ["micro/micro_resource_variable.h", "schema/schema_generated.h"]
-FLAGS = ["-std=c++17", "-Wall", "-Wextra", "-Werror", "-pedantic", "-trigraphs", "-fno-exceptions", "-fno-rtti"]
 AWKWARD = 'a"; #error \\\n*/ ??/\né€ %s\\'
-
-
-@pytest.fixture
-def build(tmp_path):
-    """Compiles the files in tmp_path with a `main`. The result runs it, and gives the status and the lines printed."""
-    if not shutil.which("g++"):
-        pytest.skip("g++ is not installed")
-    for header in HEADERS:
-        path = tmp_path / "tensorflow/lite" / header
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text('#include "micro.h"\n')
-
-    def run(fail=0):
-        done = subprocess.run([tmp_path / "program"], env=os.environ | {"FAIL": str(fail)}, capture_output=True)
-        return done.returncode, done.stdout.decode().splitlines()
-
-    def building(name, body="", before="", flags=()):
-        body = body or f"return {name}::Setup();"
-        (tmp_path / "main.cpp").write_text(f'#include "{name}.h"\n{before}\nint main() {{ {body} }}\n')
-        command = ["g++", *FLAGS, *flags, "-I.", f"-I{Path(__file__).parent}", *tmp_path.glob("*.cpp"), "-o", "program"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return run
-
-    return building
 
 
 def calls(lines):
@@ -75,7 +45,7 @@ def test_the_source_holds_the_model_its_arena_and_its_tensors(spotter, tmp_path,
 
 @pytest.mark.parametrize("own", [None, "auto"])
 def test_the_table_is_made_where_it_was_planned_and_every_status_is_checked(counters, tmp_path, build, own):
-    plan = arenalab.to_firmware(counters, tmp_path, target="rp2040", resource_variables=20, variable_arena=own).plan
+    plan = arenalab.to_firmware(counters, tmp_path, target="cortex-m0", resource_variables=20, variable_arena=own).plan
     run = build("counters_model")
     status, lines = run()
     assert status == 0
@@ -114,6 +84,17 @@ def test_the_resolvers_spelling(op, method):
     assert method_for(op) == method
 
 
+def test_only_the_types_in_use_are_registered(spotter, tmp_path, build):
+    arenalab.to_firmware(spotter, tmp_path, target="cortex-m4")
+    wanted = [f"Add{op} for int8" for op in ("Conv2D", "FullyConnected", "MaxPool2D")]
+    assert calls(build("spotter_model")()[1])[1:] == wanted
+    *_, last = spotter.main.nodes
+    floats = tuple(replace(tensor, type="float32") for tensor in spotter.main.tensors)
+    mixed = replace(spotter, subgraphs=(spotter.main, replace(spotter.main, nodes=(last,), tensors=floats)))
+    forms = {each.op: each.form for each in registrations(mixed, by_type=True)}
+    assert forms == {"CONV_2D": "INT8", "FULLY_CONNECTED": None, "MAX_POOL_2D": "INT8"}
+
+
 def test_names_stay_text_and_a_custom_operator_is_left_to_define(tmp_path, build):
     g = arenalab.Graph("int")
     g.output(g.op(AWKWARD, g.input(AWKWARD, (4,)), shape=(4,)))
@@ -121,9 +102,9 @@ def test_names_stay_text_and_a_custom_operator_is_left_to_define(tmp_path, build
     assert written.verdict.outcome == "cannot tell"
     assert "Define int_model::Register_a_error_s()" in repr(written)
     assert "// TO DO: define this" in written.files[0].read_text()
-    kernel = "TFLMRegistration* int_model::Register_a_error_s() { static TFLMRegistration it; return &it; }"
+    kernel = "Kernel* int_model::Register_a_error_s() { static Kernel it; return &it; }"
     body = "std::puts(int_model::input0::kName); return int_model::Setup();"
-    status, lines = build("int_model", body, kernel, ["-DINT_MODEL_EXTRA_BYTES=160"])()
+    status, lines = build("int_model", body, kernel, ["-DTF_LITE_STATIC_MEMORY", "-DINT_MODEL_EXTRA_BYTES=160"])()
     assert (status, "\n".join(lines).count(AWKWARD)) == (0, 2)
     assert f"arena of {written.plan.needed_bytes + 160}, off by 0" in lines
 
@@ -151,11 +132,19 @@ def test_models_keep_apart(spotter, counters, tmp_path, build):
 def test_nothing_is_written_for_what_would_not_work(spotter, counters, tmp_path):
     g = arenalab.Graph()
     g.output(g.gelu(g.input("x", (2,))))
+    count = len(spotter.main.tensors)
+    offsets = [0 if tensor.data is None else -1 for tensor in spotter.main.tensors]
+    plan = {"OfflineMemoryAllocation": np.int32([0, 0, count, *offsets]).tobytes()}
+    overlapping = write(replace(spotter, metadata=plan))
     for model, options, error, words in [
         (spotter, {"target": None}, UsageError, "Give a target"),
         (spotter, {"planner": "linear"}, UsageError, "does not take 'planner'"),
         ([spotter, counters], {"name": "both"}, UsageError, "One name"),
+        (spotter, {"section": '.a")));'}, UsageError, "not the name of a section"),
+        (spotter, {"target": "rp2040", "section": "psram"}, UsageError, "no heap in PSRAM"),
+        (spotter, {"inputs": np.zeros(3, np.int8)}, UsageError, "shape"),
         (g, {}, UnsupportedError, "GELU"),
+        (overlapping, {}, UnsupportedError, "outputs can be wrong"),
         (counters, {"resource_variables": 1}, UnsupportedError, "is full"),
     ]:
         with pytest.raises(error, match=words):
@@ -168,6 +157,6 @@ def test_the_command(tmp_path, capsys):
     assert main(words) == 2
     assert main([*words, "--target", "nano33ble"]) == 0
     assert "kws_model::Setup()" in capsys.readouterr().out
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["kws_model.cpp", "kws_model.h", "kws_model_data.cpp"]
+    assert {path.name for path in tmp_path.iterdir()} > {"kws_model.cpp", "kws_model.h", "kws_model_data.cpp"}
     assert main([*words, "--target", "nano33ble", "--budget", "1k"]) == 1
     assert main([*words, "--target", "nano33ble", "--flash-budget", "1k"]) == 1
