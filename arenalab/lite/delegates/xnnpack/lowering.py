@@ -139,6 +139,8 @@ class Lowering:
         query = self.step("transpose", [self.step("unary", [query], "scaled", query.shape)], "queries", by_head)
         key = self.step("transpose", [key], "keys", (batch, groups, keys, depth))
         logits = self.step("matmul", [query, key], "logits", table)
-        weights = self.step("softmax", [self.step("binary", [*mask, logits], "masked", table)], "weights", table)
+        if mask:
+            logits = self.step("binary", [*mask, logits], "masked", table)
+        weights = self.step("softmax", [logits], "weights", table)
         value = self.step("transpose", [value], "values", (batch, groups, depth, keys))
         self.add("transpose", [self.step("matmul", [weights, value], "mixed", by_head)])
