@@ -14,7 +14,7 @@ from arenalab.common.errors import ModelError, UsageError
 from arenalab.graph.c_writer import c_array
 from arenalab.graph.flatbuffer.writer import write
 
-OLD = write(replace(flawed.chain().build(), metadata={"every byte": bytes(range(256))}))
+OLD = write(replace(flawed.chain(shape=(1, 256)).build(), metadata={"every byte": bytes(range(256))}))
 NEW = arenalab.optimize(OLD).content
 
 
@@ -91,7 +91,7 @@ def test_the_new_file_is_what_the_same_tool_would_have_written(tmp_path, form):
 
 @pytest.mark.parametrize("form", C_FORMS)
 def test_bytes_that_the_old_array_lacked_are_spelled_too(tmp_path, form):
-    content = flawed.chain().to_bytes()
+    content = flawed.chain(shape=(1, 256)).to_bytes()
     result, written = optimized(tmp_path, C_FORMS[form](content))
     assert set(result.content) - set(content) and arenalab.load(written).content == result.content
 

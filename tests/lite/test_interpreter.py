@@ -332,6 +332,7 @@ def test_a_bar_appears_only_when_invoke_is_slow(monkeypatch, capsys):
     lite.invoke()
     assert capsys.readouterr().err == ""
     monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     lite.invoke()
     assert "0/4" in capsys.readouterr().err
 

@@ -87,9 +87,9 @@ def record_other_entries(trace: Trace) -> list[Trace]:
 def _runtime_class(settings: Settings) -> type[Runtime]:
     if settings.runtime == "lite":
         return LiteRuntime
-    from arenalab.micro.runtime import MicroRuntime  # a plan for LiteRT does not wait for it
+    from arenalab.micro.sizing.arena import SizedRuntime  # a plan for LiteRT does not wait for it
 
-    return MicroRuntime
+    return SizedRuntime
 
 
 def _factory(model: Model, settings: Settings, inspects: bool) -> Callable[[bool], Runtime]:

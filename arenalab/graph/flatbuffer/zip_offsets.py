@@ -10,7 +10,6 @@ _ELSEWHERE = 2**32 - 1  # in a 32-bit field: the value is in a 64-bit one
 _ZIP64_EXTRA = 1
 
 ZipField = tuple[int, str, int]  # where a field is, its `struct` format, and the place that it should point to
-Position = ZipField
 
 
 def zip_positions(content: bytes, start: int) -> list[ZipField]:

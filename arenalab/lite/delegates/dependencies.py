@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from arenalab.graph.order import CONTROL_DEPENDENCIES
 from arenalab.runtime.op import Op
 from arenalab.runtime.subgraph import Subgraph
 from arenalab.runtime.tensor import Tensor
 
-METADATA = "model_control_dependencies"
 VERSION = 1
 ControlEdges = list[tuple[int, int]]  # a node, and one that must run after it
 
@@ -28,7 +28,7 @@ def dependencies(graph: Subgraph) -> list[list[int]]:
 def control_edges(graph: Subgraph) -> ControlEdges:
     """The converter may have stored them. Otherwise all nodes that might have side effects keep their order."""
     model = graph.runtime.model
-    stored = _parse(model.metadata.get(METADATA, b""))
+    stored = _parse(model.metadata.get(CONTROL_DEPENDENCIES, b""))
     if len(stored) == len(model.subgraphs):
         return stored[graph.index]
     return list(pairwise(op.index for op in graph.execution_plan if might_have_side_effect(op)))
