@@ -30,10 +30,10 @@ class Lifetimes:
     def now(self) -> int:
         return len(self.timeline) - 1
 
-    def mark_allocation_lifetimes(self, kept: Iterable[Tensor]) -> None:
+    def mark_allocation_lifetimes(self) -> None:
+        """Only the main subgraph is walked. What it never reaches is planned all the same, before step 0."""
         self.walk(self.subgraphs[0])
-        self.update_last_used(kept, Role.KEPT)
-        unreached = tuple(tensor.id for tensor, last in self.last.items() if last == UNMARKED)  # planned all the same
+        unreached = tuple(tensor.id for tensor, last in self.last.items() if last == UNMARKED)
         if unreached:
             self.subgraphs[0].record(NeverReached(unreached))
 

@@ -21,14 +21,18 @@ from arenalab.runtime.registry import find_kernel, overlap_rule
 METADATA_NAME = "OfflineMemoryAllocation"
 VERSION = 0
 ONLINE = -1  # the offset of a tensor that is left to the planner
-OVERLAP, STATE = "overlap", "state"  # the topics of what may do harm. A plan asks the sanitizer whether it does
+OVERLAP, STATE = "overlap", "state"
+LEFT_TO_THE_SANITIZER = (OVERLAP, STATE)  # the topics of what may do harm. A plan asks the sanitizer whether it does
 PLAN_AGAIN = f"Write the plan again, or remove the model's {METADATA_NAME} metadata."
 
 Pair = tuple[TensorId, TensorId]
 
 
-def read_offline_plan(model: Model) -> dict[TensorId, int]:
-    """The offsets that the model fixes. Empty if it has no offline plan."""
+def read_offline_plan(model: Model, by_subgraph: bool = True) -> dict[TensorId, int]:
+    """The offsets that the model fixes. Empty if it has no offline plan.
+
+    An older Micro does not read `by_subgraph`: it begins again at the first offset in each.
+    """
     if METADATA_NAME not in model.metadata:
         return {}
     stored, tensors = model.metadata[METADATA_NAME], _all_tensors(model)
@@ -39,6 +43,7 @@ def read_offline_plan(model: Model) -> dict[TensorId, int]:
         raise KernelError(f"{fault} {PLAN_AGAIN}")
     if min(offsets, default=0) < ONLINE:
         raise KernelError(f"The offline plan has the offset {min(offsets)}, which is outside the arena. {PLAN_AGAIN}")
+    offsets = offsets if by_subgraph else [offsets[tensor.index] for tensor in tensors]
     return {tensor: offset for tensor, offset in zip(tensors, offsets, strict=True) if offset != ONLINE}
 
 

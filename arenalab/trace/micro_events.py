@@ -1,12 +1,48 @@
 """The events that only TFLite Micro has. It reports the rest of its work with those in `events.py`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from arenalab.common.obstacle import Obstacle
 from arenalab.graph.model import Kind, TensorId
 from arenalab.trace.events import Change, Event, Phase, Sized
-from arenalab.trace.words import Region, Role
+from arenalab.trace.words import Region, Role, Word
+
+
+class Use(Word):
+    """What Micro itself asks for memory for. A kernel's own requests have labels of their own."""
+
+    ALLOCATOR = "allocator"
+    VARIABLE_TABLE = "variable table"
+    SUBGRAPHS = "subgraph records"
+    TENSORS = "tensor records"
+    NODES = "node records"
+    OPTIONS = "options"
+    KERNEL_DATA = "kernel data"
+    DESCRIPTIONS = "tensor descriptions"
+    SCRATCH_REQUESTS = "list of scratch requests"
+    SCRATCH_HANDLES = "scratch handles"
+    VARIABLE = "variable tensor"
+    RESOURCE = "resource variable"
+    LIFETIMES = "table of lifetimes"
+    PLANNER = "planner's own tables"
+    PLAN = "planned buffers"
+    INPUTS = "input records"
+    OUTPUTS = "output records"
+
+
+class Demand(NamedTuple):
+    """A request, as it would be in an arena of any size: once it is met, the tail must be no lower than `above`."""
+
+    region: Region
+    what: str
+    bytes: int
+    alignment: int
+    above: int = 0
+    subgraph: int = 0
+    node: int | None = None
+
 
 # The arena. These happen in every phase, so each belongs to whichever is under way.
 
@@ -15,9 +51,13 @@ from arenalab.trace.words import Region, Role
 class ArenaCreated(Event):
     phase = Phase.SETUP
     capacity: int
-    smallest: int  # the least capacity that would do
-    decided_by: str  # the request that fails first in one byte less
     restated: tuple[Sized, ...] = ()  # tensors to which Micro gives another size or kind than LiteRT does
+
+    # With hindsight, which `micro/sizing/` supplies
+    smallest: int = 0  # the least capacity that would do
+    decided_by: str = ""  # the request that fails first in one byte less
+    setup_decides: bool = False  # whether that is for memory which is needed only while allocating
+    demands: tuple[Demand, ...] = field(default=(), repr=False)
 
     def changes(self) -> Iterator[Change]:
         yield None, "capacity", self.capacity

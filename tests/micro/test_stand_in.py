@@ -77,17 +77,17 @@ def test_micros_own_config_is_accepted(real, chain):
     assert micro.GetTensor(0, 0)["shape"].tolist() == [1, 64]
 
 
-def test_arenalabs_own_order_and_names_work_too(counter, tmp_path):
+def test_arenalabs_own_names_work_too(counter, tmp_path):
     content, path = counter.to_bytes(), counter.save(tmp_path / "counter.tflite")
     make = arenalab.MicroInterpreter
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        made = [make(None, content, 4096, 3), make(path, None, 4096, 3)]
+        made = [make(model_content=content, arena_size=4096, resource_variables=3)]
         made += [make(model_path=path, arena_size=4096, resource_variables=3)]
         made += [make.from_file(model_path=path, arena_size=4096, resource_variables=3)]
     assert len({(micro.arena.size, micro.arena_used_bytes()) for micro in made}) == 1
     assert made[0].arena_used_bytes() == make(content, [], 4096).arena_used_bytes() + 2 * 40
     with pytest.raises(KernelError, match="no table"):
-        make(None, content, None, 0)
+        make(content, resource_variables=0)
     with pytest.raises(UsageError):
         made[0].get_output(1)

@@ -272,12 +272,14 @@ def test_a_figure_names_its_versions_and_its_evidence(network):
     assert all(words in esp for words in ("1.4.0", "ESP-NN 1.2.3", "under emulation on a stand-in"))
 
 
-def test_with_no_target_the_report_ends_with_each(network):
-    last = str(arenalab.plan(network, runtime="micro")).split("\n\n")[-1]
+def test_with_no_target_a_plan_compares_them_on_request(network):
+    plan = arenalab.plan(network, runtime="micro")
+    assert "by_target" in str(plan)
+    last = str(plan.by_target)
     for name in TARGETS:
         assert f"{arenalab.plan(network, target=name).needed_bytes:,}  {name} " in last
     assert "stand-in" in last
-    assert "On a board" not in str(arenalab.plan(network, target="esp32"))
+    assert "by_target" not in str(arenalab.plan(network, target="esp32"))
 
 
 def test_a_budget_names_the_targets_that_exceed_it(network):

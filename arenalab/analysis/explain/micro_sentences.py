@@ -3,20 +3,21 @@
 from arenalab.analysis.explain.context import Context, sentence
 from arenalab.common.wording import capitalized, count, short_name, size
 from arenalab.trace import micro_events as m
+from arenalab.trace.micro_events import Use
 
 # What a request is for, where its label does not say enough.
-PURPOSES = {
-    "allocator": "the allocator's own objects",
-    "variable table": "the table of resource variables",
-    "subgraph records": "a record of each subgraph",
-    "tensor records": "a record of each tensor, constants included",
-    "node records": "a record of each node",
-    "options": "the parsed options",
-    "scratch handles": "the address of each scratch buffer",
-    "input records": "describing the inputs to the caller",
-    "output records": "describing the outputs to the caller",
-    "tensor descriptions": "a full description of the tensors",
-    "list of scratch requests": "the list of scratch requests, until there is a plan",
+PURPOSES: dict[str, str] = {
+    Use.ALLOCATOR: "the allocator's own objects",
+    Use.VARIABLE_TABLE: "the table of resource variables",
+    Use.SUBGRAPHS: "a record of each subgraph",
+    Use.TENSORS: "a record of each tensor, constants included",
+    Use.NODES: "a record of each node",
+    Use.OPTIONS: "the parsed options",
+    Use.SCRATCH_HANDLES: "the address of each scratch buffer",
+    Use.INPUTS: "describing the inputs to the caller",
+    Use.OUTPUTS: "describing the outputs to the caller",
+    Use.DESCRIPTIONS: "a full description of the tensors",
+    Use.SCRATCH_REQUESTS: "the list of scratch requests, until there is a plan",
 }
 
 
@@ -27,7 +28,11 @@ def _purpose(what: str, node: int | None, c: Context) -> str:
 
 @sentence.register
 def _(event: m.ArenaCreated, c: Context) -> str:
-    fit = ", the smallest that works" if event.capacity == event.smallest else ""
+    fit = ""
+    if event.capacity == event.smallest:
+        fit = ", the smallest that works"
+    elif not c.trace.settings.arena_size:
+        fit = f", which is the smallest that works, {size(event.smallest)}, rounded up to a multiple of 16"
     arena = f"Micro is given one buffer of {size(event.capacity)}{fit}"
     return f"{arena}: the head will grow from its bottom and the tail from its top, and they must not meet."
 

@@ -1,6 +1,6 @@
 """What one model needs on each of the boards, for a user who has not yet named one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from arenalab.analysis.plans import report
@@ -8,13 +8,19 @@ from arenalab.common.bulk import in_bulk
 from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import listing, size
 from arenalab.graph.model import Model
-from arenalab.micro.allocator import Demand
-from arenalab.micro.runtime import rehearse
+from arenalab.micro.offline import LEFT_TO_THE_SANITIZER
 from arenalab.micro.sizing import variable_table
+from arenalab.micro.sizing.arena import rehearse
 from arenalab.micro.targets.catalog import TARGETS
 from arenalab.micro.targets.target import Target
+from arenalab.runtime.active import Allocation
 from arenalab.settings import Settings
+from arenalab.trace.micro_events import Demand
 
+HOW_TO_ASK = (
+    'For a board, give its name, as in target="cortex-m4" (--target). '
+    "The plan's by_target (--by-target) compares all of them."
+)
 REMARKS = {
     Weight.STOPS: "does not run",
     Weight.WRONG: "does not run correctly",
@@ -30,6 +36,7 @@ class OnTarget(NamedTuple):
     obstacles: Sequence[Obstacle]
     variable_arena_bytes: int
     demands: Sequence[Demand]
+    head: Sequence[Allocation]  # where each tensor and scratch buffer lies, and when
 
     @property
     def needed_bytes(self) -> int:
@@ -48,38 +55,48 @@ class OnTarget(NamedTuple):
         return next((remark for weight, remark in REMARKS.items() if weighing(self.obstacles, weight)), "")
 
 
-@in_bulk()
-def by_target(model: Model, settings: Settings) -> dict[str, OnTarget]:
-    """A rehearsal gives the size, so nothing is recorded and no kernel is prepared."""
-    found = {}
-    for name, target in TARGETS.items():
-        rehearsal = rehearse(model, settings.but(target=target, sdk=None, arena_size=None))
-        obstacles = list(rehearsal.obstacles)
-        if not rehearsal.is_complete or rehearsal.smallest >= target.address_space:
-            obstacles.append(Obstacle(f"It cannot be allocated on {name}."))
-        own = variable_table.own_arena(settings, target.records, rehearsal.slots)
-        found[name] = OnTarget(target, rehearsal.smallest, obstacles, own, rehearsal.demands)
-    return found
-
-
-def table(figures: dict[str, OnTarget]) -> str:
-    rows = [
-        (f"{each.needed_bytes:,}" if each.runs else "-", name, each.target.boards, each.remark)
-        for name, each in figures.items()
-    ]
-    groups: dict[str, dict[str, None]] = {}
-    for each in figures.values():
-        groups.setdefault(each.target.evidence, {})[each.target.versions] = None
-    return "\n".join(
-        [
-            'On a board it needs (choose one with target="cortex-m4" or --target):',
-            report.table([("bytes", "target", "for", ""), *rows], numeric=1),
-            *(f"For {max(versions, key=len)}: {evidence}." for evidence, versions in groups.items()),
+class ByTarget(dict[str, OnTarget]):
+    def __repr__(self) -> str:
+        rows = [
+            (f"{each.needed_bytes:,}" if each.runs else "-", name, each.target.boards, each.remark)
+            for name, each in self.items()
         ]
-    )
+        groups: dict[str, dict[str, None]] = {}
+        for each in self.values():
+            groups.setdefault(each.target.evidence, {})[each.target.versions] = None
+        return "\n".join(
+            [
+                'On a board it needs (choose one with target="cortex-m4" or --target):',
+                report.table([("bytes", "target", "for", ""), *rows], numeric=1),
+                *(f"For {max(versions, key=len)}: {evidence}." for evidence, versions in groups.items()),
+                "An SDK's own copy of Micro can need more. A board's name, or sdk= (--sdk), chooses one.",
+            ]
+        )
 
 
-def against_budget(figures: dict[str, OnTarget], budget: int) -> list[str]:
+def by_target(model: Model, settings: Settings, known: Sequence[Obstacle]) -> ByTarget:
+    found = {name: settings.but(target=target, sdk=None) for name, target in TARGETS.items()}
+    return ByTarget({name: on_target(model, each, known) for name, each in found.items()})
+
+
+@in_bulk()
+def on_target(model: Model, settings: Settings, known: Iterable[Obstacle] = ()) -> OnTarget:
+    """A rehearsal, which records nothing and prepares no arithmetic.
+
+    What only those show is the same on every target, and is `known` from a plan for any.
+    """
+    rehearsal = rehearse(model, settings)
+    target, found = rehearsal.target, rehearsal.obstacles
+    obstacles = [each for topic, each in found.items() if topic not in LEFT_TO_THE_SANITIZER]
+    obstacles += [each for each in known if (each.topic or each.text) not in found]
+    own = variable_table.own_arena(settings, target.records, rehearsal.resources.capacity)
+    if not rehearsal.is_complete:
+        obstacles.append(Obstacle(f"It cannot be allocated on {target.title}."))
+    obstacles += target.beyond_its_memory(rehearsal.smallest + own)
+    return OnTarget(target, rehearsal.smallest, obstacles, own, rehearsal.allocator.demands, rehearsal.head)
+
+
+def against_budget(figures: ByTarget, budget: int) -> list[str]:
     """The targets on which it would not fit."""
     running = {name: each.needed_bytes for name, each in figures.items() if each.runs}
     over = [f"{name} ({size(bytes)})" for name, bytes in running.items() if bytes > budget]

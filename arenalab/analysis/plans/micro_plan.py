@@ -5,16 +5,16 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from arenalab.analysis.plans import by_target, carried_state, report, uncounted
-from arenalab.analysis.plans.by_target import OnTarget
+from arenalab.analysis.plans.by_target import ByTarget
 from arenalab.analysis.plans.plan import Plan
 from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import count, listing, printable, size
 from arenalab.graph.model import Kind
 from arenalab.micro.allocator import ALIGNMENT
-from arenalab.micro.offline import OVERLAP, STATE
+from arenalab.micro.offline import LEFT_TO_THE_SANITIZER
 from arenalab.micro.operators.resource_variables import slots_needed
 from arenalab.micro.sizing import variable_table
-from arenalab.micro.targets.catalog import target_of
+from arenalab.micro.targets.catalog import SDKS, target_of
 from arenalab.micro.targets.reference import PYTHON
 from arenalab.micro.targets.target import Target
 from arenalab.packing.problem import round_up
@@ -23,6 +23,7 @@ from arenalab.trace.micro_events import (
     OfflinePlanRead,
     RequestFailed,
     TailAllocated,
+    Use,
     Warned,
 )
 
@@ -44,7 +45,8 @@ class MicroPlan(Plan):
 
     @property
     def given_bytes(self) -> int | None:
-        return self.trace.settings.arena_size and self.trace.settings.arena_size + self.variable_arena_bytes
+        given = self.trace.settings.arena_size and self.trace.settings.arena_size + self.variable_arena_bytes
+        return min(filter(None, [given, self.target.chips_limit(self.needed_bytes)]), default=None)
 
     @property
     def description(self) -> str:
@@ -66,17 +68,22 @@ class MicroPlan(Plan):
     @property
     def smallest_arena_bytes(self) -> int:
         """For an arena that starts on a multiple of 16."""
-        return self._arena.smallest
+        return self.created.smallest
 
     @property
     def decided_by(self) -> str:
         """The request that leaves no byte to spare in the smallest arena."""
-        return self._arena.decided_by
+        return self.created.decided_by
 
     @property
     def setup_decides(self) -> bool:
         """Whether the size is set by memory that is needed only while allocating, and not by head and tail."""
-        return self.decided_by not in ("", "planned buffers", "input records", "output records")
+        return self.created.setup_decides
+
+    @property
+    def setup_bytes(self) -> int:
+        """What the smallest arena has beyond head and tail: room while allocating, or a few bytes of padding less."""
+        return self.smallest_arena_bytes - self.head_bytes - self.tail_bytes
 
     @cached_property
     def tail(self) -> tuple[TailItem, ...]:
@@ -84,12 +91,10 @@ class MicroPlan(Plan):
         requests = [event for _, event in self.trace.events(TailAllocated)]
         counts = Counter(request.what for request in requests)
         sizes: Counter[str] = Counter()
-        address = top = int(self.trace.settings.arena_size or round_up(self.smallest_arena_bytes, ALIGNMENT))
         for request in requests:
             sizes[request.what] += request.bytes
-            address = (address - request.bytes) // request.alignment * request.alignment
-        items = [TailItem(what, counts[what], bytes) for what, bytes in sizes.most_common() if bytes]
-        return (*items, TailItem("padding", 0, top - address - sizes.total()))
+        items = [TailItem(str(what), counts[what], bytes) for what, bytes in sizes.most_common() if bytes]
+        return (*items, TailItem("padding", 0, sum(request.padding for request in requests)))
 
     @property
     def resource_variables(self) -> int:
@@ -118,24 +123,23 @@ class MicroPlan(Plan):
 
     @cached_property
     def runtimes_obstacles(self) -> list[Obstacle]:
-        """An arena that is too small is none: that is a matter of size. The sanitizer judges an offline plan."""
-        found = [e.obstacle for _, e in self.trace.events(Warned) if e.obstacle.topic not in (OVERLAP, STATE)]
+        """An arena that is too small is none: that is a matter of size."""
+        warned = (event.obstacle for _, event in self.trace.events(Warned))
+        found = [obstacle for obstacle in warned if obstacle.topic not in LEFT_TO_THE_SANITIZER]
         stopped, is_explained = self.trace.stopped, weighing(found, Weight.STOPS)
         if stopped and stopped.failed and not is_explained and not any(self.trace.events(RequestFailed)):
             found.append(Obstacle(stopped.reason))
-        if self.needed_bytes >= self.target.address_space:
-            bits = self.target.pointer_bits
-            found.append(Obstacle(f"It needs {size(self.needed_bytes)}, more than {bits}-bit pointers can reach."))
-        return [*found, *uncounted.of_micro(self.trace)]
+        return [*found, *self.target.beyond_its_memory(self.needed_bytes), *uncounted.of_micro(self.trace)]
 
     @cached_property
     def target(self) -> Target:
         return target_of(self.trace.settings)
 
     @cached_property
-    def by_target(self) -> dict[str, OnTarget]:
-        """What the same model and options need on each board."""
-        return by_target.by_target(self.trace.model, self.trace.settings.but(order=None))  # the model is in order
+    def by_target(self) -> ByTarget:
+        """What the same model and options need on each board. It allocates for each, so it is made only on request."""
+        settings = self.trace.settings.but(order=None)  # the model is in order
+        return by_target.by_target(self.trace.model, settings, self.obstacles)
 
     @property
     def title(self) -> str:
@@ -145,10 +149,10 @@ class MicroPlan(Plan):
         budget = self.trace.settings.budget
         if self.target is PYTHON:
             return by_target.against_budget(self.by_target, budget) if budget and self.awaits_a_target else []
-        return self._build()
+        return self._build() + self._other_sdks()
 
     def elsewhere(self) -> str:
-        return by_target.table(self.by_target) if self.awaits_a_target else ""
+        return by_target.HOW_TO_ASK if self.awaits_a_target else ""
 
     @property
     def awaits_a_target(self) -> bool:
@@ -171,6 +175,7 @@ class MicroPlan(Plan):
             "smallest_arena_bytes": self.smallest_arena_bytes,
             "head_bytes": self.head_bytes,
             "tail_bytes": self.tail_bytes,
+            "setup_bytes": self.setup_bytes,
             "decided_by": self.decided_by,
             "pointer_bits": self.target.pointer_bits,
             "target": self.target.name,
@@ -188,7 +193,7 @@ class MicroPlan(Plan):
     def sections(self) -> list[str]:
         return [
             "\n".join([self._parts(), *self._assumptions()]),
-            *report.peak_and_floor(self.trace, self.state),
+            *self._head_sections(),
             self._scratch_section(),
             self._tail_section(),
             self._state_section(),
@@ -198,17 +203,26 @@ class MicroPlan(Plan):
 
     def _parts(self) -> str:
         parts = f"The head takes {size(self.head_bytes)} and the tail {size(self.tail_bytes)}"
-        excess = self.smallest_arena_bytes - self.head_bytes - self.tail_bytes
-        if excess and self.setup_decides:
-            return f"{parts}, but allocating needs room for the {self.decided_by}."
-        if excess:
-            return f"{parts}. Their sum is off by {size(abs(excess))}, as the tail's padding depends on the size."
+        if self.setup_bytes > 0 and self.setup_decides:
+            more = f"Another {size(self.setup_bytes)} are needed only while allocating"
+            return f"{parts}. {more}, for the {self.decided_by}."
+        if self.setup_bytes:
+            change = f"{size(abs(self.setup_bytes))} {'more' if self.setup_bytes > 0 else 'less'}"
+            return f"{parts}. In the smallest arena the tail has {change} of padding, which depends on the size."
         return f"{parts}."
 
     def _build(self) -> list[str]:
         target = self.target
         text = printable(f"That is on {target.title}, with {target.kernels} kernels: {target.provenance}.")
         return [] if target is PYTHON else [text]
+
+    def _other_sdks(self) -> list[str]:
+        """Unless the user has chosen one, by name or with a board."""
+        if self.trace.settings.sdk or self.target.sdk.difference:
+            return []
+        others = [sdk for sdk in SDKS.values() if sdk.difference and self.target.name in sdk.builds]
+        differences = "; ".join(f"{sdk.name} {sdk.difference}" for sdk in others)
+        return [f"If your Micro comes from another SDK, name it with sdk= (--sdk): {differences}."] if others else []
 
     def _assumptions(self) -> list[str]:
         extra = (self.trace.settings.scratch or {}).items()
@@ -217,6 +231,18 @@ class MicroPlan(Plan):
             return [f"The buffer must be aligned to 16.{f' It includes {listing(scratch)}.' if scratch else ''}"]
         kernels = f"its reference kernels plus {listing(scratch)}" if scratch else "its reference kernels"
         return [f"That is on 64-bit TFLite Micro with {kernels}, in a buffer aligned to 16."]
+
+    def _head_sections(self) -> list[str]:
+        """Tensors that no node reaches share one step, before all others, so they can be what sets the head."""
+        sections = report.peak_and_floor(self.trace, self.state)
+        unreached = sum(round_up(block.bytes, ALIGNMENT) for block in self.layout.blocks if block.last < 0)
+        if unreached > self.floor_bytes:
+            sections[1:] = [
+                f"The head is larger than that, as Micro also plans {size(unreached)} of tensors that the main "
+                "subgraph never reaches, such as another signature's. It runs none of them, so convert the model "
+                "without them."
+            ]
+        return sections
 
     def _scratch_section(self) -> str:
         """The largest that a vendor's kernels ask for."""
@@ -238,7 +264,7 @@ class MicroPlan(Plan):
     def _state_section(self) -> str:
         lines = []
         if slots := self.resource_variables:
-            held = sum(item.bytes for item in self.tail if item.what == "resource variable")
+            held = sum(item.bytes for item in self.tail if item.what == Use.RESOURCE)
             table = f"Its resource variables need a table of {count(slots, 'slot')}"
             lines.append(f"{table}, and their values take {size(held)} of the tail.")
         if own := self.variable_arena_bytes:
@@ -253,5 +279,5 @@ class MicroPlan(Plan):
         return "\n".join(lines)
 
     @cached_property
-    def _arena(self) -> ArenaCreated:
+    def created(self) -> ArenaCreated:
         return next(event for _, event in self.trace.events(ArenaCreated))

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from arenalab.analysis.plans import by_target, report
-from arenalab.analysis.plans.by_target import OnTarget
+from arenalab.analysis.plans.by_target import ByTarget, OnTarget
 from arenalab.analysis.plans.card import BAD, NEUTRAL, card
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.verdict import Verdict, judge
@@ -19,9 +19,9 @@ from arenalab.common.errors import UsageError
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import count, printable, size
 from arenalab.graph.loading import ModelLike, load
-from arenalab.micro.allocator import Demand, smallest_capacity
-from arenalab.micro.runtime import rehearse
+from arenalab.micro.sizing.smallest import smallest_capacity
 from arenalab.settings import Settings
+from arenalab.trace.micro_events import Demand, Use
 
 FORMAT_VERSION = 1  # of `to_dict`
 ABOUT_ONE_MODEL = ("arena_size", "scratch", "order", "keep", "offsets")
@@ -59,7 +59,7 @@ class SeveralPlans:
 
     @cached_property
     def shared_arena_bytes(self) -> int:
-        return _in_one_arena([rehearse(plan.trace.model, plan.trace.settings).demands for plan in self.plans])
+        return _in_one_arena([plan.created.demands for plan in self.plans])
 
     @property
     def shared_bytes(self) -> int:
@@ -90,17 +90,18 @@ class SeveralPlans:
     @cached_property
     def verdict(self) -> Verdict:
         settings, name = self.plans[0].trace.settings, f"The set of {count(len(self.plans), 'model')}"
-        verdict = judge(name, self.plans[0].title, self, settings.budget, settings)
+        budget = min(filter(None, [settings.budget, self.plans[0].target.chips_limit(self.needed_bytes)]), default=None)
+        verdict = judge(name, self.plans[0].title, self, budget, settings)
         notes = [*self.plans[0].holds_for.splitlines(), *verdict.notes]
         if settings.budget and self._awaits_a_target:
             notes += by_target.against_budget(self.by_target, settings.budget)[1:]
         return replace(verdict, notes=tuple(notes))
 
     @cached_property
-    def by_target(self) -> dict[str, OnTarget]:
+    def by_target(self) -> ByTarget:
         """What all of them need on each board."""
         names = self.plans[0].by_target
-        return {name: self._together([plan.by_target[name] for plan in self.plans]) for name in names}
+        return ByTarget({name: self._together([plan.by_target[name] for plan in self.plans]) for name in names})
 
     def to_dict(self) -> dict[str, Any]:
         figures = ("needed_bytes", "separate_bytes", "shared_bytes", "is_shared", "flash_bytes")
@@ -119,7 +120,7 @@ class SeveralPlans:
         rows += [_row(sum(heads), tails, self.separate_bytes, self.flash_bytes, name="in separate arenas")]
         rows += [(f"{max(heads):,}", "", f"{self.shared_bytes:,}", f"{self.flash_bytes:,}", "in one shared arena")]
         warnings = [f"Warning: {obstacle}" for obstacle in self.verdict.untold(self.obstacles)]
-        boards = [by_target.table(self.by_target)] if self._awaits_a_target else []
+        boards = [by_target.HOW_TO_ASK] if self._awaits_a_target else []
         sharing = f"{self._advice()}\n{SHARING}"
         return "\n\n".join([repr(self.verdict), report.table(rows, 4), sharing, *warnings, *boards])
 
@@ -159,7 +160,7 @@ def _in_one_arena(models: Sequence[Sequence[Demand]]) -> int:
     for _, *own in models:
         reserved = 0
         for demand in own:
-            if demand.what == "planned buffers":
+            if demand.what is Use.PLAN:
                 reserved = largest = max(largest, demand.above)
             demands.append(demand._replace(above=max(demand.above, reserved)))
     return smallest_capacity(demands)[0]

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from arenalab.micro.allocator import ALIGNMENT, Request
+from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.runtime import MicroRuntime
+from arenalab.trace.micro_events import Demand, Use
+from arenalab.trace.words import Region
 
 TENSORS = "TfLiteEvalTensor data"
 FULL_TENSORS = "Persistent TfLiteTensor data"
@@ -21,8 +23,8 @@ UNITS = {
     VARIABLES: "allocations",
     NODES: "NodeAndRegistration structs",
 }
-HEADINGS = {"tensor records": TENSORS, "node records": NODES, "variable tensor": VARIABLES}
-UNLISTED = ("allocator", "subgraph records", "options", "scratch handles")  # so the headings sum to less than the tail
+HEADINGS: dict[str, str] = {Use.TENSORS: TENSORS, Use.NODES: NODES, Use.VARIABLE: VARIABLES}
+UNLISTED = (Use.ALLOCATOR, Use.SUBGRAPHS, Use.OPTIONS, Use.SCRATCH_HANDLES)  # so the headings sum to less than the tail
 
 
 def report(runtime: MicroRuntime) -> str:
@@ -31,7 +33,7 @@ def report(runtime: MicroRuntime) -> str:
 
 def _lines(runtime: MicroRuntime) -> Iterator[str]:
     head, records = runtime.allocator.head, runtime.records
-    taken = list(_with_padding(runtime.allocator.taken, _capacity(runtime)))
+    taken = list(_with_padding(runtime.allocator.demands, _capacity(runtime)))
     tail = sum(used for _, used in taken)
     for part, bytes in (("total", head + tail), ("head", head), ("tail", tail)):
         yield f"Arena allocation {part} {bytes} bytes"
@@ -50,14 +52,14 @@ def _capacity(runtime: MicroRuntime) -> int:
     return 10 * len(content) if content and not runtime.settings.arena_size else runtime.allocator.capacity
 
 
-def _with_padding(requests: list[Request], tail: int) -> Iterator[tuple[Request, int]]:
-    for request in requests:
+def _with_padding(demands: list[Demand], tail: int) -> Iterator[tuple[Demand, int]]:
+    for request in (demand for demand in demands if demand.region is Region.TAIL):
         used = request.bytes + (tail - request.bytes) % request.alignment
         tail -= used
         yield request, used
 
 
-def _heading(request: Request, full_tensor: int) -> str | None:
-    if request.what in ("input records", "output records") and request.alignment != ALIGNMENT:
+def _heading(request: Demand, full_tensor: int) -> str | None:
+    if request.what in (Use.INPUTS, Use.OUTPUTS) and request.alignment != ALIGNMENT:
         return FULL_TENSORS if request.bytes == full_tensor else QUANTIZATION
     return None if request.what in UNLISTED else HEADINGS.get(request.what, BUFFERS)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import Unpack
 
-from arenalab.common.arguments import Bytes, Count, checked, shown, whole
+from arenalab.common.arguments import Bytes, Count, checked, shown
 from arenalab.common.errors import OutOfRangeError, StateError, UnsupportedError, UsageError
 from arenalab.common.wording import count
 from arenalab.graph.feeding import unconverted
@@ -18,7 +18,7 @@ from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import Kind, Quantization
 from arenalab.graph.order import reordered
 from arenalab.micro.compat import allocations
-from arenalab.micro.runtime import MicroRuntime, rehearse
+from arenalab.micro.sizing.arena import SizedRuntime
 from arenalab.options import MicroOptions
 from arenalab.runtime.tensor import Tensor
 from arenalab.settings import Settings
@@ -53,12 +53,6 @@ class MicroInterpreter:
         resource_variables: Count | None = None,
         **options: Unpack[MicroOptions],
     ) -> None:
-        # arenalab's own order works too: (model_path, model_content, arena_size, resource_variables).
-        if model_data is None and not isinstance(custom_op_registerers, list):
-            model_data, custom_op_registerers = custom_op_registerers, None
-        if isinstance(intrepreter_config, int | np.integer):
-            resource_variables, intrepreter_config = whole(0).read("resource_variables", intrepreter_config), None
-
         given = [model for model in (model_data, model_path, model_content) if model is not None]
         if len(given) != 1:
             raise UsageError("Give the model once: as model_data, model_path or model_content.")
@@ -68,7 +62,7 @@ class MicroInterpreter:
         settings = Settings().but(**options | {"runtime": "micro", "arena_size": arena_size})
         settings = settings.but(resource_variables=resource_variables)
         model = load(given[0]) if settings.order is None else reordered(load(given[0]), settings.order)
-        self._runtime = MicroRuntime(model, settings, rehearsal=rehearse(model, settings))
+        self._runtime = SizedRuntime(model, settings, step=1)
         self._runtime.allocate_tensors()
         for obstacle in self._runtime.obstacles.values():
             warnings.warn(str(obstacle), stacklevel=3)

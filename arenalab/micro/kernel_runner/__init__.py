@@ -19,13 +19,14 @@ from numpy.typing import ArrayLike
 from arenalab.common.arguments import Room, checked, instance
 from arenalab.common.errors import KernelError, StateError, UnsupportedError, UsageError
 from arenalab.graph.model import TensorId
-from arenalab.micro.allocator import Allocator, Request, smallest_capacity
+from arenalab.micro.allocator import Allocator, Request
 from arenalab.micro.compat.interpreter import fitted
 from arenalab.micro.kernel_runner.lone_node import InitData, Operand, Output, Owned, lone_node
 from arenalab.micro.operators.row import UNKNOWN
 from arenalab.micro.operators.table import OPERATORS
-from arenalab.micro.subgraph import scratch_of
+from arenalab.micro.sizing.smallest import with_hindsight
 from arenalab.micro.support import node_obstacles
+from arenalab.micro.support.refusals import scratch_of
 from arenalab.micro.targets.records import RECORDS
 from arenalab.runtime import calls
 from arenalab.runtime.op import Invoke, Kernel, Op, Prepare, require
@@ -35,7 +36,7 @@ from arenalab.runtime.tensor import Tensor
 from arenalab.settings import Settings
 from arenalab.trace.events import Invoked, InvokeFinished, InvokeStarted, Prepared, Stopped
 from arenalab.trace.marks import line_of
-from arenalab.trace.micro_events import ArenaCreated, Warned
+from arenalab.trace.micro_events import ArenaCreated, Use, Warned
 from arenalab.trace.recorder import Recorder
 from arenalab.trace.trace import Trace
 from arenalab.trace.values import Value
@@ -43,7 +44,7 @@ from arenalab.trace.values import Value
 __all__ = ["KernelRunner", "Operand", "Output"]
 
 ARENA_SIZE = 10_000
-ALLOCATOR = Request("allocator", 72, 8)
+ALLOCATOR = Request(Use.ALLOCATOR, 72, 8)
 
 # Not any iterable, since one array would be read as its rows.
 Inputs = Annotated[Sequence[ArrayLike | Operand | None], instance(list | tuple, "a list of arrays, such as [x]")]
@@ -80,7 +81,7 @@ class KernelRunner:
         self._allocator = Allocator(arena_size, self._recorder, backed=True)
         self._invoke: Invoke | None = None
         self._invocations = 0
-        self._record(ArenaCreated(arena_size, 0, "", tuple(tensor.sized() for tensor in self._tensors)))
+        self._record(ArenaCreated(arena_size, tuple(tensor.sized() for tensor in self._tensors)))
         self._allocator.allocate_persistent_buffer(ALLOCATOR)
         self._allocated = len(self._recorder.steps) - 1
 
@@ -97,9 +98,8 @@ class KernelRunner:
     def trace(self) -> Trace:
         """Everything so far, for `arenalab.step`."""
         first, *rest = self._recorder.steps
-        smallest, decided_by = smallest_capacity(self._allocator.demands)
         assert isinstance(first.event, ArenaCreated)
-        first = first._replace(event=replace(first.event, smallest=smallest, decided_by=decided_by))
+        first = first._replace(event=with_hindsight(first.event, self._allocator.demands, [[self._op]]))
         overlaps = {self._op.name: overlap_rule(self._op.name, self._kernel)}
         return Trace(self._model, self._settings, (first, *rest), self._allocated, ((0, None), (0, 0)), overlaps)
 

@@ -17,7 +17,7 @@ from arenalab.runtime.registry import kernel
 from arenalab.runtime.tensor import Tensor
 from arenalab.runtime.walk import callees
 from arenalab.trace.events import VariableAssigned
-from arenalab.trace.micro_events import VariableNamed
+from arenalab.trace.micro_events import Use, VariableNamed
 from arenalab.trace.words import Purpose
 
 
@@ -112,7 +112,7 @@ def assign_variable(op: Op) -> Invoke:
     table, allocator, subgraph = op.host.resources, op.host.allocator, op.host.subgraphs[op.subgraph]
 
     def take(bytes: int) -> np.ndarray | None:
-        offset = allocator.allocate_persistent_buffer(Request("resource variable", bytes), op, handle.id)
+        offset = allocator.allocate_persistent_buffer(Request(Use.RESOURCE, bytes), op, handle.id)
         return None if allocator.buffer is None else allocator.buffer[offset : offset + bytes]
 
     if handle in op.host.handles:  # the id in a handle that is passed to a subgraph is not known yet

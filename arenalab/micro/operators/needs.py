@@ -1,6 +1,6 @@
 """What each of Micro's reference kernels asks for in Prepare: blocks in the tail, scratch buffers, and temporaries.
 
-All of it follows from the stored shapes, so a model is planned without running any kernel. `operators.py` says which
+All of it follows from the stored shapes, so a model is planned without running any kernel. `table.py` says which
 operator has which of these functions.
 """
 
@@ -15,6 +15,7 @@ from arenalab.micro.operators.tensor import FixedTensor
 from arenalab.micro.targets.records import Records, int_array
 from arenalab.runtime.op import Op
 from arenalab.runtime.tensor import Tensor
+from arenalab.trace.micro_events import Use
 
 
 class Scratch(NamedTuple):
@@ -67,7 +68,7 @@ def fully_connected(op: Op, records: Records) -> Needs:
 def batch_matmul(op: Op, records: Records) -> Needs:
     left, right = op.input(0), op.input(1)
     if left.type in ("int8", "int16"):
-        yield Request("kernel data", 28)
+        yield Request(Use.KERNEL_DATA, 28)
     for operand, transposed in ((left, op.options["adj_x"]), (right, not op.options["adj_y"])):
         if transposed:
             for bytes in (records.tensor, int_array(operand.rank), operand.bytes):
@@ -86,23 +87,23 @@ def shape_copy(op: Op, records: Records) -> Needs:
 
 
 def embedding_lookup(op: Op, records: Records) -> Needs:
-    yield Request("kernel data", 2 * records.pointer)
+    yield Request(Use.KERNEL_DATA, 2 * records.pointer)
     yield from shape_copy(op, records)
 
 
 def log_softmax(op: Op, records: Records) -> Needs:
     if op.input(0).type == "int8":
-        yield Request("kernel data", 40 if records.pointer == 8 else 28)
+        yield Request(Use.KERNEL_DATA, 40 if records.pointer == 8 else 28)
 
 
 def cumsum(op: Op, records: Records) -> Needs:
     if op.output.type == "int8":
-        yield Request("kernel data", 36)
+        yield Request(Use.KERNEL_DATA, 36)
 
 
 def add_n(op: Op, records: Records) -> Needs:
     if op.output.type == "int8":
-        yield Request("kernel data", 40)
+        yield Request(Use.KERNEL_DATA, 40)
     yield Scratch("addresses", len(op.inputs), f"uint{8 * records.pointer}")
 
 

@@ -10,6 +10,7 @@ from arenalab.micro.targets.records import Records
 from arenalab.runtime.acceptance import Accepts
 from arenalab.runtime.calls import blame
 from arenalab.runtime.op import Op, require
+from arenalab.trace.micro_events import Use
 
 T = TypeVar("T")
 
@@ -40,10 +41,10 @@ class Row(NamedTuple):
         return (self.unchecked.types or self.accepts.types).split()
 
     def options_request(self) -> Request | None:
-        return Request("options", *self.options) if self.options else None
+        return Request(Use.OPTIONS, *self.options) if self.options else None
 
     def init_requests(self, op: Op, records: Records) -> list[Request]:
-        fixed = [Request("kernel data", self.kernel_data, ALIGNMENT)] if self.kernel_data else []
+        fixed = [Request(Use.KERNEL_DATA, self.kernel_data, ALIGNMENT)] if self.kernel_data else []
         return fixed + [need for need in _asked(self.init_needs, op, records) if isinstance(need, Request)]
 
     def prepare_requests(self, op: Op, records: Records) -> list[Request | Scratch]:

@@ -1,8 +1,9 @@
-"""What some of Micro's kernels ask of a node, beyond the plain fields of `Accepts`. `operators.py` says which."""
+"""What some of Micro's kernels ask of a node, beyond the plain fields of `Accepts`. `table.py` says which."""
 
 from collections.abc import Iterator
 
-from arenalab.common.obstacle import Obstacle
+from arenalab.common.obstacle import Obstacle, Weight
+from arenalab.micro.support.refusals import node_name
 from arenalab.runtime import cures
 from arenalab.runtime.op import Op
 
@@ -64,3 +65,16 @@ def stated_multiplier(op: Op) -> Iterator[Obstacle]:
     stated = op.options["depth_multiplier"]
     if op.input(0).rank == op.input(1).rank == 4 and op.input(0).shape[3] * stated != op.input(1).shape[3]:
         yield Obstacle(f"no {op.name} whose depth_multiplier, {stated}, is not that of its filter", "Convert it again")
+
+
+def unset_padding(op: Op) -> Iterator[Obstacle]:
+    """The value is kept in the kernel's data, which nothing writes. So it is whatever the arena held at first."""
+    if op.output.size <= op.input(0).size:
+        return
+    text = f"Micro pads at {node_name(op)} with a value that it never sets"
+    cure = "Pad with a PAD before it, so that its own paddings are 0."
+    if zero_point := op.output.zero_point:
+        yield Obstacle(f"{text}, and not with the zero point, {zero_point}.", cure, Weight.WRONG)
+    else:
+        text = f"{text}, so the result is right only if the arena starts as zeros, as a static array does."
+        yield Obstacle(text, cure, Weight.UNSURE)

@@ -13,6 +13,7 @@ from arenalab.micro.operators.needs import Needs, Scratch
 from arenalab.micro.targets.records import Records
 from arenalab.packing.problem import round_up
 from arenalab.runtime.op import Op
+from arenalab.trace.micro_events import Use
 
 FFT_FACTORS = 264  # the length, the direction and a table of radixes
 
@@ -86,7 +87,7 @@ def overlap_add(op: Op, records: Records) -> Needs:
 
 def _data(records: Records, words: int, pointers: int) -> Request:
     """A structure of 4-byte numbers and pointers. A flag or an enum is padded to a word, and a size is as a pointer."""
-    return Request("kernel data", round_up(4 * words, records.pointer) + pointers * records.pointer)
+    return Request(Use.KERNEL_DATA, round_up(4 * words, records.pointer) + pointers * records.pointer)
 
 
 def _ring(records: Records, samples: int) -> Request:
@@ -97,5 +98,5 @@ def _ring(records: Records, samples: int) -> Request:
 def _for_each_stream(records: Records, streams: int, block: Request, lists: int) -> Needs:
     """Lists of the blocks' addresses, and then the blocks."""
     limits.enforce("nodes", streams, "Streams in one signal operator")
-    yield from [Request("kernel data", records.pointer * streams)] * lists
+    yield from [Request(Use.KERNEL_DATA, records.pointer * streams)] * lists
     yield from [block] * streams

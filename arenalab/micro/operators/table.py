@@ -320,7 +320,9 @@ SHAPES = {
     ),
     "DEPTH_TO_SPACE SPACE_TO_DEPTH": Row(options=(4, 4), needs=needs.shape_copy, accepts=Accepts(TO_INT8)),
     "BATCH_TO_SPACE_ND": Row(looks=at(0, OUT), accepts=Accepts(TO_INT8, most_dimensions=4)),
-    "SPACE_TO_BATCH_ND": Row(kernel_data=4, looks=at(0, OUT), accepts=Accepts(TO_INT8, most_dimensions=4)),
+    "SPACE_TO_BATCH_ND": Row(
+        kernel_data=4, looks=at(0, OUT), accepts=Accepts(TO_INT8, most_dimensions=4), obstacles=(rules.unset_padding,)
+    ),
 }
 
 CONTROL = {

@@ -1,14 +1,17 @@
 """What the real Micro refuses or gets wrong in a model as a whole."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import listing, quoted, shape, size
 from arenalab.graph.model import Model, Node, SubgraphSpec, TensorSpec
 from arenalab.micro.operators.resource_variables import key_of
+from arenalab.micro.support.refusals import node_name, scratch_of
 from arenalab.micro.targets.target import Target
 from arenalab.runtime import cures
+from arenalab.runtime.subgraph import Subgraph
+from arenalab.trace.trace import Column
 
 NO_SUCH_TYPES = ("string", "variant", "int2", "uint4", "float8_e4m3fn", "float8_e5m2")
 
@@ -16,6 +19,18 @@ NO_SUCH_TYPES = ("string", "variant", "int2", "uint4", "float8_e4m3fn", "float8_
 def about(model: Model, target: Target) -> Iterator[Obstacle]:
     for rule in (_types, _weights, _boundaries, _variables, *target.rules):
         yield from rule(model)
+
+
+def unreached_scratch(subgraphs: Sequence[Subgraph], timeline: Sequence[Column]) -> Iterator[Obstacle]:
+    """A scratch buffer learns where its address belongs only when the walk over lifetimes comes to its node."""
+    reached = {subgraph for subgraph, _ in timeline}
+    ops = (op for graph in subgraphs if graph.index not in reached for op in graph.execution_plan)
+    if op := next((op for op in ops if scratch_of(op)), None):
+        yield Obstacle(
+            f"Micro crashes while it allocates: {node_name(op)} asks for scratch, but the main subgraph never calls "
+            "that one, so the scratch's address is written through a pointer that was never set.",
+            "Micro runs only the first signature. Convert each signature as a model of its own.",
+        )
 
 
 def _types(model: Model) -> Iterator[Obstacle]:

@@ -5,9 +5,9 @@ from math import prod
 
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import printable, short_name
-from arenalab.micro.allocator import node_name
 from arenalab.micro.operators.row import Row
 from arenalab.micro.operators.tensor import FixedTensor
+from arenalab.micro.support.refusals import node_name
 from arenalab.runtime import cures
 from arenalab.runtime.acceptance import lack
 from arenalab.runtime.op import Op

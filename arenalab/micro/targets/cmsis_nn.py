@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.graph.model import Kind
-from arenalab.micro.allocator import Request, node_name
+from arenalab.micro.allocator import Request
 from arenalab.micro.operators import needs
 from arenalab.micro.operators.needs import OUT, Needs, Scratch, at, per_channel
 from arenalab.micro.operators.row import changed, stricter
+from arenalab.micro.support.refusals import node_name
 from arenalab.micro.targets import geometry
 from arenalab.micro.targets.geometry import Axis, Convolution
 from arenalab.micro.targets.records import Records

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from arenalab.common.obstacle import Obstacle, Weight
-from arenalab.micro.allocator import ALIGNMENT, node_name
+from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.operators import needs
 from arenalab.micro.operators.needs import Needs, Scratch
 from arenalab.micro.operators.row import changed, stricter
+from arenalab.micro.support.refusals import node_name
 from arenalab.micro.targets import geometry, reference
 from arenalab.micro.targets.geometry import Axis, Convolution
 from arenalab.micro.targets.records import Records

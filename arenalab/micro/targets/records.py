@@ -1,12 +1,11 @@
 """The sizes of the C structures that Micro keeps in its arena."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from arenalab.micro.allocator import Request
 from arenalab.packing.problem import round_up
 from arenalab.runtime.tensor import Tensor
-
-MAX_SCRATCH_PER_NODE = 12
 
 
 class Records(NamedTuple):
@@ -39,6 +38,19 @@ class Records(NamedTuple):
             requests += [Request(what, int_array(len(tensor.quantization.scales)), 4)]
         return requests
 
+    def descriptions(self, tensors: Sequence[Tensor]) -> tuple[int, int]:
+        """The bytes of those requests back to back, and how many at the end are never read.
+
+        Nothing reads the end of a quantized tensor's description: its axis and the copy of its zero points.
+        """
+        end = unread = 0
+        for tensor in tensors:
+            end, unread = round_up(end, self.pointer) + self.full_tensor, 0
+            if tensor.quantization and tensor.quantization.zero_points:
+                zero_points = int_array(len(tensor.quantization.scales))
+                end, unread = end + self.quantization + zero_points, self.pointer + zero_points
+        return end, unread
+
 
 # In the Python package, whose allocator is the recording one. `targets/reference.py` has those of 32-bit firmware.
 RECORDS = Records(8, 448, 8360, 16, 40, 16, 24, 24, 64, 64, 24, 16, 32, 40)
@@ -47,11 +59,3 @@ RECORDS = Records(8, 448, 8360, 16, 40, 16, 24, 24, 64, 64, 24, 16, 32, 40)
 def int_array(length: int) -> int:
     """The bytes of a TfLiteIntArray: a count, then the numbers."""
     return 4 + 4 * length
-
-
-def back_to_back(requests: list[Request]) -> int:
-    """The bytes that requests take together, from an aligned start."""
-    end = 0
-    for request in requests:
-        end = round_up(end, request.alignment) + request.bytes
-    return end

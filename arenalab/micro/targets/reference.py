@@ -3,14 +3,18 @@
 Firmware has 4-byte pointers, the plain allocator and no weight compression, so its records and kernel data are smaller.
 """
 
+from collections.abc import Iterator
+
+from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.micro.allocator import Request
-from arenalab.micro.operators import needs
+from arenalab.micro.operators import needs, rules
 from arenalab.micro.operators.needs import Needs
 from arenalab.micro.operators.row import changed
 from arenalab.micro.operators.table import OPERATORS
 from arenalab.micro.targets.records import RECORDS, Records
 from arenalab.micro.targets.target import ESP_IDF, Target
 from arenalab.runtime.op import Op
+from arenalab.trace.micro_events import Use
 
 MICRO_VERSION = "tflite-micro 90b983c"
 ESP_MICRO_VERSION = "esp-tflite-micro 1.4.0 (99f49e1)"
@@ -23,7 +27,13 @@ PYTHON = Target("python", RECORDS, OPERATORS, evidence="measured on the tflite-m
 def embedding_lookup(op: Op, records: Records) -> Needs:
     """The Python package is older, and asks in the other order."""
     yield from needs.shape_copy(op, records)
-    yield Request("kernel data", 2 * records.pointer)
+    yield Request(Use.KERNEL_DATA, 2 * records.pointer)
+
+
+def unset_padding(op: Op) -> Iterator[Obstacle]:
+    """Firmware's arena starts as zeros, where the Python package's comes from the heap as it is."""
+    for found in rules.unset_padding(op):
+        yield found._replace(weight=Weight.NOTE) if found.weight is Weight.UNSURE else found
 
 
 # Espressif's compilers give an enum four bytes, as the Python package's does.
@@ -49,11 +59,12 @@ ESP32 = Target(
         {
             "CONV_2D DEPTHWISE_CONV_2D SOFTMAX": {"kernel_data": 56},
             "TRANSPOSE_CONV": {"kernel_data": 72},
-            "FULLY_CONNECTED": {"options": (16, 4), "kernel_data": 48},
+            "FULLY_CONNECTED": {Use.OPTIONS: (16, 4), "kernel_data": 48},
             "BATCH_MATMUL": {"kernel_data": 16},
             "CONCATENATION": {"kernel_data": 24},
             "EMBEDDING_LOOKUP": {"needs": embedding_lookup},
-            "VAR_HANDLE": {"options": (8, 4)},
+            "SPACE_TO_BATCH_ND": {"obstacles": (unset_padding,)},
+            "VAR_HANDLE": {Use.OPTIONS: (8, 4)},
             "ASSIGN_VARIABLE": {"kernel_data": 0},
         },
     ),
@@ -70,11 +81,11 @@ CORTEX_M = Target(
     operators=changed(
         ESP32.operators,
         {
-            "ARG_MAX ARG_MIN DIV L2_NORMALIZATION MIRROR_PAD MUL SHAPE": {"options": (1, 1)},
-            "ADD CAST SUB": {"options": (2, 1)},
-            "FULLY_CONNECTED": {"options": (5, 1)},
-            "SVDF": {"options": (8, 4)},
-            "TRANSPOSE_CONV": {"options": (16, 4)},
+            "ARG_MAX ARG_MIN DIV L2_NORMALIZATION MIRROR_PAD MUL SHAPE": {Use.OPTIONS: (1, 1)},
+            "ADD CAST SUB": {Use.OPTIONS: (2, 1)},
+            "FULLY_CONNECTED": {Use.OPTIONS: (5, 1)},
+            "SVDF": {Use.OPTIONS: (8, 4)},
+            "TRANSPOSE_CONV": {Use.OPTIONS: (16, 4)},
         },
     ),
     versions=MICRO_VERSION,

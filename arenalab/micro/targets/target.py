@@ -1,18 +1,19 @@
 """One build of Micro, as a value: the sizes of its records, and a row for each of its operators."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from arenalab.common.arguments import Bytes, byte_count, checked
 from arenalab.common.errors import UsageError
-from arenalab.common.obstacle import Obstacle
-from arenalab.common.wording import listing, printable
+from arenalab.common.obstacle import Obstacle, Weight
+from arenalab.common.wording import listing, printable, size
 from arenalab.graph.model import Model
-from arenalab.micro.allocator import Request, node_name
+from arenalab.micro.allocator import Request
 from arenalab.micro.operators.needs import Needs, Scratch
 from arenalab.micro.operators.row import Row
+from arenalab.micro.support.refusals import node_name
 from arenalab.micro.targets.records import Records
 from arenalab.runtime import cures
 from arenalab.runtime.op import Op
@@ -37,6 +38,7 @@ class Sdk:
     name: str  # as the option `sdk` has it
     title: str
     builds: tuple[str, ...]  # the names of the targets that it can be built as
+    difference: str = ""  # from upstream's, for a user who has not said which SDK
     adapt: Callable[["Target"], "Target"] = lambda target: target  # says how it differs from each of those
     has_static_memory: bool = True  # is built with TF_LITE_STATIC_MEMORY, which makes the records smaller
     cpp_standard: int = 17
@@ -76,9 +78,20 @@ class Target:
     def pointer_bits(self) -> int:
         return 8 * self.records.pointer
 
-    @property
-    def address_space(self) -> int:
-        return 1 << self.pointer_bits
+    def beyond_its_memory(self, needed: int) -> Iterator[Obstacle]:
+        if needed >= 1 << self.pointer_bits:
+            yield Obstacle(f"It needs {size(needed)}, more than {self.pointer_bits}-bit pointers can reach.")
+        elif self.chip and needed > self.chip.block_bytes:
+            text = f"One array in the {self.chip.name}'s own RAM can take {size(self.chip.block_bytes)} at most."
+            cure = "The arena must go in PSRAM, which your board must have."
+            if not self.chip.takes_psram:
+                cure = f'If the board has external RAM, give target="{self.name}" with sdk="{self.sdk.name}".'
+            yield Obstacle(text, cure, Weight.NOTE)
+
+    def chips_limit(self, needed: int) -> int | None:
+        """A chip with no external RAM is a budget in itself, if the arena is larger."""
+        chip = self.chip
+        return chip.block_bytes if chip and not chip.takes_psram and needed > chip.block_bytes else None
 
     @cached_property
     def not_in_place(self) -> frozenset[str]:

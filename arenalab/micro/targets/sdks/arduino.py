@@ -14,6 +14,7 @@ ARDUINO = Sdk(
     "arduino",
     "Arduino's library",
     ("cortex-m4", "cortex-m0"),
+    "needs a larger arena, lacks operators and gets some layers wrong",
     adapt,
     has_static_memory=False,
     cpp_standard=14,

@@ -9,4 +9,6 @@ def adapt(target: Target) -> Target:
     return replace(target, versions="ESPHome 2026.6.5: esp-tflite-micro 1.3.3 with ESP-NN 1.1.2")
 
 
-ESPHOME = Sdk("esphome", "ESPHome", ("esp32-s3", "esp32"), adapt)
+ESPHOME = Sdk(
+    "esphome", "ESPHome", ("esp32-s3", "esp32"), "has other scratch, and only the operators of wake words", adapt
+)

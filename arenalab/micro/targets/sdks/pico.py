@@ -9,4 +9,4 @@ def adapt(target: Target) -> Target:
     return replace(target, versions="pico-tflmicro dfea53b")
 
 
-PICO = Sdk("pico", "pico-tflmicro", ("cortex-m0", "cortex-m4"), adapt)
+PICO = Sdk("pico", "pico-tflmicro", ("cortex-m0", "cortex-m4"), "lacks some operators", adapt)

@@ -11,4 +11,4 @@ def adapt(target: Target) -> Target:
 
 
 BUILDS = ("cortex-m4", "cortex-m0", "cortex-m55", "cortex-m-reference", "esp32-reference")
-ZEPHYR = Sdk("zephyr", "Zephyr's module", BUILDS, adapt, has_static_memory=False)
+ZEPHYR = Sdk("zephyr", "Zephyr's module", BUILDS, "needs a larger arena", adapt, has_static_memory=False)
