@@ -97,7 +97,7 @@ class Settings:
         for name in changes.keys() - known:
             near = get_close_matches(name, known, n=1) or known
             raise UsageError(f"There is no option {name!r}. Try {listing(near, most=len(known))}.")
-        if (changes.get("target") is not None or changes.get("sdk")) and changes.get("runtime") is None:
+        if (changes.get("target") is not None or changes.get("sdk") is not None) and changes.get("runtime") is None:
             changes["runtime"] = "micro"
         if declines := isinstance(changes.get("delegate"), str) and changes["delegate"] == "none":
             changes["delegate"] = None

@@ -12,13 +12,13 @@ from arenalab.common.errors import KernelError, UsageError
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import listing, short_name
 from arenalab.graph.in_place import InPlace, may_overlap
-from arenalab.graph.model import Model, Node, SubgraphSpec, TensorId
+from arenalab.graph.model import OFFLINE_PLAN, Model, Node, SubgraphSpec, TensorId
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.planners import HeadBuffer
 from arenalab.packing.problem import Buffer, collisions
 from arenalab.runtime.registry import find_kernel, overlap_rule
 
-METADATA_NAME = "OfflineMemoryAllocation"
+METADATA_NAME = OFFLINE_PLAN
 VERSION = 0
 ONLINE = -1  # the offset of a tensor that is left to the planner
 OVERLAP, STATE = "overlap", "state"

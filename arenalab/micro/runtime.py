@@ -51,6 +51,7 @@ class MicroRuntime(MicroContext):
         self.prepare_subgraphs()
         self.finish_model_allocation()
         self.allocate_persistent_tflite_tensors()
+        self.leave_room_for_invoke()
         self.reset()
 
     def create_allocator(self) -> None:
@@ -177,6 +178,13 @@ class MicroRuntime(MicroContext):
             self.allocator.allocate_persistent_buffer(Request(what, self.records.pointer * len(tensors)))
             for request in (request for tensor in tensors for request in self.records.describing(tensor, what)):
                 self.allocator.allocate_persistent_buffer(request)
+
+    def leave_room_for_invoke(self) -> None:
+        """An old kernel may describe tensors when it runs too. The real Micro finds out only then that it cannot."""
+        for subgraph, op in self.nodes:
+            if looks := self.row(op).looks_in_invoke:
+                subgraph.describe_tensors(op, looks(op))
+                self.allocator.reset_temp_allocations(op)
 
     def reset(self) -> None:
         for tensor in self.variables:

@@ -15,7 +15,6 @@ from arenalab.runtime.op import Op
 from arenalab.runtime.tensor import Tensor
 from arenalab.trace.events import Calling
 from arenalab.trace.marks import caller, line_of
-from arenalab.trace.micro_events import Use
 from arenalab.trace.words import Purpose
 
 
@@ -39,25 +38,25 @@ class Subgraph(subgraph.Subgraph):
         """The kernel looks at its tensors. It gets blocks in the tail at once, and scratch when the head is planned."""
         row = self.runtime.row(op)
         if not row.looks_last:
-            self.describe_tensors(op)
+            self.describe_tensors(op, row.looks(op))
         for need in self.runtime.prepare_kernel(op):
             if isinstance(need, Request):
                 self.runtime.allocator.allocate_persistent_buffer(need, op)
             else:
                 op.temporaries.append(need.join(self.tensors, self.index))
         if row.looks_last:
-            self.describe_tensors(op)
+            self.describe_tensors(op, row.looks(op))
         self.record(self.prepared(op), line_of(op.kernel and op.kernel.prepare))
         for tensor in op.temporaries:
             if tensor.kind is Kind.PERSISTENT:  # as a user's kernel asks for a block
                 self.runtime.keep_in_tail(tensor, "persistent buffer", op)
         self.runtime.review(op)
 
-    def describe_tensors(self, op: Op) -> None:
+    def describe_tensors(self, op: Op, tensors: list[Tensor]) -> None:
         """Micro keeps only a short record of each tensor. For Prepare it builds full ones in the temporary section."""
-        if tensors := self.runtime.row(op).looks(op):
-            bytes, unread = self.runtime.records.descriptions(tensors)
-            self.runtime.allocator.allocate_temp(self.runtime.records.aligned(Use.DESCRIPTIONS, bytes), op, unread)
+        if tensors:
+            request, unread = self.runtime.row(op).descriptions(tensors, self.runtime.records)
+            self.runtime.allocator.allocate_temp(request, op, unread)
 
     def fit_inputs(self, shapes: Sequence[Shape]) -> None:
         for tensor, shape in zip(self.inputs, shapes, strict=True):

@@ -46,7 +46,7 @@ def convolution(op: Op, records: Records) -> Needs:
     weights = op.input(1)
     channels = weights.shape[3 if op.name == "DEPTHWISE_CONV_2D" else 0]
     yield from per_channel(channels)  # in float models too, which never use them
-    yield from _unpacked(weights)
+    yield from unpacked(weights)
 
 
 def transpose_conv(op: Op, records: Records) -> Needs:
@@ -60,7 +60,7 @@ def transpose_conv(op: Op, records: Records) -> Needs:
 
 def fully_connected(op: Op, records: Records) -> Needs:
     weights = op.input(1)
-    yield from _unpacked(weights)
+    yield from unpacked(weights)
     if weights.quantization and len(weights.quantization.scales) > 1:
         yield from per_channel(len(weights.quantization.scales))
 
@@ -142,6 +142,17 @@ def detection_postprocess(op: Op, records: Records) -> Needs:
         yield Scratch(f"ranking {number}", per_box * boxes)
 
 
+def decode(op: Op, records: Records) -> Needs:
+    """A decoder for each output. The first byte of its table says which: by look-up, by Huffman's codes, or pruned."""
+    yield Request(Use.KERNEL_DATA, records.pointer * len(op.outputs))
+    for table, output in zip(op.inputs[1::2], op.outputs, strict=True):
+        method = int(table.array.flat[0])
+        yield Request("decoder", records.pointer * (9, 7, 10)[method])
+        zero_points = output.quantization.zero_points if output.quantization else ()
+        if method == 2 and len(zero_points) > 1 and any(zero_points):
+            yield Request("decoder", len(zero_points))
+
+
 # Each time that Prepare looks at a tensor, a description of it is built in the temporary section.
 
 Looks = Callable[[Op], list[Tensor]]
@@ -180,7 +191,7 @@ def per_channel(channels: int) -> list[Request]:
     return [Request("per-channel scales", 4 * channels)] * 2
 
 
-def _unpacked(weights: Tensor) -> list[Scratch]:
+def unpacked(weights: Tensor) -> list[Scratch]:
     return [Scratch("unpacked weights", weights.size, "int8")] if weights.type == "int4" else []
 
 

@@ -1,6 +1,6 @@
 """All that is known of one operator in one build of Micro, apart from its arithmetic."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from arenalab.common.obstacle import Obstacle
@@ -10,9 +10,11 @@ from arenalab.micro.targets.records import Records
 from arenalab.runtime.acceptance import Accepts
 from arenalab.runtime.calls import blame
 from arenalab.runtime.op import Op, require
+from arenalab.runtime.tensor import Tensor
 from arenalab.trace.micro_events import Use
 
 T = TypeVar("T")
+NodeRule = Callable[[Op], Iterator[Obstacle]]
 
 
 class Row(NamedTuple):
@@ -23,13 +25,15 @@ class Row(NamedTuple):
     needs: Callable[[Op, Records], Needs] = nothing  # in Prepare
     looks: Looks = at_all  # the tensors that Prepare describes in the temporary section
     looks_last: bool = False  # most look first, and then go to the tail
+    fills_its_blocks: bool = True  # in Prepare. If not, the tail may come down over descriptions and do no harm
+    looks_in_invoke: Looks | None = None  # a few old kernels do, above the planned head
 
     # The nodes that it runs
     accepts: Accepts = Accepts()  # it stops at any other
     unchecked: Accepts = Accepts()  # given any other it runs on, and reads its operands as what they are not
     checks_output: Literal["", "size", "shape"] = ""  # it stops if the stored one is not what it computes
     checks_as_litert: bool = False  # whether its Prepare makes the checks of the shared kernel's
-    obstacles: tuple[Callable[[Op], Iterator[Obstacle]], ...] = ()  # whatever else, in whole sentences
+    obstacles: tuple[NodeRule, ...] = ()  # whatever else, in whole sentences
     in_place: bool = True  # False if it cannot write over an input, although the operator as such could
 
     needs_a_model: bool = False  # for its subgraphs or its variables. These kernels are in `kernels.py`
@@ -46,6 +50,11 @@ class Row(NamedTuple):
     def init_requests(self, op: Op, records: Records) -> list[Request]:
         fixed = [Request(Use.KERNEL_DATA, self.kernel_data, ALIGNMENT)] if self.kernel_data else []
         return fixed + [need for need in _asked(self.init_needs, op, records) if isinstance(need, Request)]
+
+    def descriptions(self, tensors: Sequence[Tensor], records: Records) -> tuple[Request, int]:
+        """Their full records, back to back, and how many bytes at the end of those the tail may take."""
+        bytes, unread = records.descriptions(tensors)
+        return records.aligned(Use.DESCRIPTIONS, bytes), unread if self.fills_its_blocks else bytes
 
     def prepare_requests(self, op: Op, records: Records) -> list[Request | Scratch]:
         return _asked(self.needs, op, records)
@@ -84,4 +93,12 @@ def stricter(rows: Mapping[str, Row], limits: Mapping[str, Mapping[str, Any]]) -
         accepts = table[op].accepts
         rules = accepts.rules + fields.get("rules", ())
         table[op] = table[op]._replace(accepts=accepts._replace(**{**fields, "rules": rules}))
+    return table
+
+
+def with_faults(rows: Mapping[str, Row], faults: Mapping[str, Sequence[NodeRule]]) -> dict[str, Row]:
+    """The same, with more `obstacles`."""
+    table = dict(rows)
+    for op, rules in ((op, rules) for ops, rules in faults.items() for op in ops.split()):
+        table[op] = table[op]._replace(obstacles=(*table[op].obstacles, *rules))
     return table

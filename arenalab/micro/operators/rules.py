@@ -78,3 +78,16 @@ def unset_padding(op: Op) -> Iterator[Obstacle]:
     else:
         text = f"{text}, so the result is right only if the arena starts as zeros, as a static array does."
         yield Obstacle(text, cure, Weight.UNSURE)
+
+
+def reads_past_the_edge(op: Op) -> Iterator[Obstacle]:
+    """The step from pixel to pixel is rounded to 1/1024, and the error adds up along a row."""
+    x, y = op.input(0), op.output
+    if x.type != "int8" or not x.rank == y.rank == 4 or not y.size:
+        return
+    for before, after in zip(x.shape[1:3], y.shape[1:3], strict=True):
+        corners = int(op.options["align_corners"] and after > 1)
+        step = (1024 * (before - corners) + (after - corners) // 2) // (after - corners)
+        if (after - 1) * step + (step // 2 - 512 if op.options["half_pixel_centers"] else 0) >= 1024 * before:
+            fault = f"Micro reads outside the image at {node_name(op)}, as it rounds the step from {before} to {after}."
+            yield Obstacle(fault, "Resize by a power of two, or in two steps.", Weight.WRONG)

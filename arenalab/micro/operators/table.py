@@ -6,6 +6,7 @@ tries every limit on that package. Micro does not look at an operator's version.
 
 from typing import Any
 
+from arenalab.graph.compression import DECODE
 from arenalab.micro.operators import needs, rules, signal_needs
 from arenalab.micro.operators.needs import OUT, at
 from arenalab.micro.operators.row import Row, by_operator
@@ -92,7 +93,10 @@ LAYERS = {
     ),
     "LOG_SOFTMAX": Row(needs=needs.log_softmax, accepts=Accepts(TO_INT8), checks_output="shape", checks_as_litert=True),
     "RESIZE_BILINEAR": Row(
-        options=(2, 1), accepts=Accepts(TO_INT8, indices="int32", constants=(1,)), checks_as_litert=True
+        options=(2, 1),
+        accepts=Accepts(TO_INT8, indices="int32", constants=(1,)),
+        checks_as_litert=True,
+        obstacles=(rules.reads_past_the_edge,),
     ),
     "RESIZE_NEAREST_NEIGHBOR": Row(options=(2, 1), accepts=Accepts(TO_INT16, indices="int32", constants=(1,))),
     "SVDF": Row(
@@ -335,6 +339,7 @@ CONTROL = {
 }
 
 CUSTOM = {
+    DECODE: Row(needs=needs.decode),
     "CIRCULAR_BUFFER": Row(kernel_data=8, accepts=Accepts("int8")),
     "TFLite_Detection_PostProcess": Row(kernel_data=112, needs=needs.detection_postprocess, looks=at(0, 1, 2)),
 }

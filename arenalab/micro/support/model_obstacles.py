@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import listing, quoted, shape, size
+from arenalab.graph.compression import COMPRESSED
+from arenalab.graph.flatbuffer.reader import IN_ANOTHER_FILE
 from arenalab.graph.model import Model, Node, SubgraphSpec, TensorSpec
 from arenalab.micro.operators.resource_variables import key_of
 from arenalab.micro.support.refusals import node_name, scratch_of
@@ -42,8 +44,15 @@ def _types(model: Model) -> Iterator[Obstacle]:
 
 
 def _weights(model: Model) -> Iterator[Obstacle]:
-    is_elsewhere = any(t.unreadable == "is stored in another file" for graph in model.subgraphs for t in graph.tensors)
-    if model.header.has_weights_outside or is_elsewhere:
+    unreadable = {tensor.unreadable for graph in model.subgraphs for tensor in graph.tensors}
+    if COMPRESSED in unreadable:
+        yield Obstacle(
+            "Its weights are compressed in the older form of Micro's tool. Only a Micro that is built with "
+            "USE_TFLM_COMPRESSION reads them, into scratch that is not counted here.",
+            "Compress it with today's tool, which adds DECODE nodes, or use the model as it was before.",
+            Weight.UNSURE,
+        )
+    if model.header.has_weights_outside or IN_ANOTHER_FILE in unreadable:
         yield Obstacle(
             "Micro does not find weights that are stored outside the flatbuffer, and runs on without them.",
             "Convert the model with its weights inside: set the converter's _experimental_use_buffer_offset to False.",

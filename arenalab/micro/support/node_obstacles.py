@@ -5,12 +5,16 @@ from math import prod
 
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import printable, short_name
+from arenalab.graph.accelerators import ACCELERATORS
 from arenalab.micro.operators.row import Row
 from arenalab.micro.operators.tensor import FixedTensor
 from arenalab.micro.support.refusals import node_name
 from arenalab.runtime import cures
 from arenalab.runtime.acceptance import lack
 from arenalab.runtime.op import Op
+
+BY_GROUP = "Split the channels, convolve each group, and concatenate"
+OPTIMIZE_DOES_IT = "`arenalab optimize` with this target makes that change"
 
 
 def about(op: Op, row: Row, has_users_kernel: bool) -> Iterator[Obstacle]:
@@ -44,6 +48,9 @@ def _lack_of_its_kernel(op: Op, row: Row) -> Obstacle | None:
     """Firmware can register a custom operator, but not TensorFlow itself."""
     if op.node.is_custom and cures.is_flex(op.name):
         return Obstacle(f"none of TensorFlow's own operators, such as {printable(op.name)}", cures.NO_FLEX)
+    if not row.is_known and (chip := next((each for each in ACCELERATORS if each.op == op.name), None)):
+        cure = f"Use the model as it was before {chip.compiler}"
+        return Obstacle(f"no kernel for it. The file is compiled for {chip.name}, and needs {chip.needs}", cure)
     if not op.node.is_custom and not row.is_known:
         return Obstacle(f"no {op.name}", cures.for_operator(op.name))
     return lack(op, row.accepts)
@@ -69,6 +76,11 @@ def _wrong_shape(op: Op, output: FixedTensor, checked: str) -> Obstacle:
     harm = "Micro plans for the stored shape, so a kernel may write past its output or leave part of it unwritten."
     weight = Weight.WRONG if true_size > output.size else Weight.UNSURE
     return Obstacle(f"{fault} {harm}", cure, weight, overruns=true_size != output.size)
+
+
+def wrong(op: Op, fault: str, cure: str, overruns: bool = False) -> Obstacle:
+    """A kernel that reports no error. `fault` is a clause about it."""
+    return Obstacle(f"At {node_name(op)}, {fault}.", f"{cure}.", Weight.WRONG, overruns=overruns)
 
 
 def unprepared(row: Row, error: Exception) -> Obstacle:

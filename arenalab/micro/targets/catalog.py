@@ -26,7 +26,7 @@ CHOICES = f"one of {', '.join(TARGETS)}, or a core, chip or board, such as corte
 
 def target(name: str | Target, sdk: str | None = None) -> Target:
     """A build of Micro, by its own name or that of a core, chip or board, in any case. A board implies its SDK."""
-    if sdk is not None and sdk not in list(SDKS):
+    if sdk is not None and not (isinstance(sdk, str) and sdk in SDKS):
         raise UsageError(f"There is no SDK {shown(sdk)}. Give one of {', '.join(SDKS)}.")
     if isinstance(name, Target):
         if sdk not in (None, name.sdk.name):
@@ -78,7 +78,10 @@ def _named(plain: str, sdk_name: str | None) -> Target | None:
         build = cmsis_nn.CORTEX_M55_SIZE if ending else TARGETS[board.build]
     usual = SDKS[board.sdk] if build.name in SDKS[board.sdk].builds else build.sdk
     shipped = _shipped_by(SDKS[sdk_name] if sdk_name else usual, build)
-    return replace(shipped, chip=board.chip) if board.chip else shipped
+    if board.chip is None:
+        return shipped
+    rows = {op: row for op, row in shipped.operators.items() if op != reference.ETHOS_U}  # none of these chips has one
+    return replace(shipped, chip=board.chip, operators=rows)
 
 
 @cache
@@ -89,7 +92,9 @@ def _shipped_by(sdk: Sdk, build: Target) -> Target:
             f"There is no build of {sdk.title} as {build.name}. Its targets are "
             f"{listing(sdk.builds, most=len(sdk.builds))}, and the SDKs of {build.name} are {others}."
         )
-    return build if sdk is build.sdk else replace(sdk.adapt(build), sdk=sdk)
+    if sdk is build.sdk:
+        return build
+    return replace(sdk.adapt(build), sdk=sdk, evidence=build.evidence if build.name == sdk.builds[0] else "")
 
 
 def _unmodelled(name: str) -> Target:

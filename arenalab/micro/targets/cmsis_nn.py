@@ -13,6 +13,7 @@ from arenalab.micro.allocator import Request
 from arenalab.micro.operators import needs
 from arenalab.micro.operators.needs import OUT, Needs, Scratch, at, per_channel
 from arenalab.micro.operators.row import changed, stricter
+from arenalab.micro.support.node_obstacles import BY_GROUP, OPTIMIZE_DOES_IT, wrong
 from arenalab.micro.support.refusals import node_name
 from arenalab.micro.targets import geometry
 from arenalab.micro.targets.geometry import Axis, Convolution
@@ -60,14 +61,14 @@ class Build:
 
     def im2col(self, conv: Convolution) -> Scratch:
         if self.mve:
-            return Scratch("im2col", 4 * round_up(conv.window, VECTOR), "int8", _columns(4, conv, "in whole vectors"))
-        return Scratch("im2col", 2 * round_up(conv.window, 4), "int16", _columns(2, conv, "widened to int16"))
+            return Scratch("im2col", 4 * round_up(conv.window, VECTOR), "int8", columns(4, conv, "in whole vectors"))
+        return Scratch("im2col", 2 * round_up(conv.window, 4), "int16", columns(2, conv, "widened to int16"))
 
     def im2col_int16(self, conv: Convolution) -> Scratch:
         if self.mve:
             padded = round_up(conv.window, VECTOR // 2)
-            return Scratch("im2col", 4 * padded, "int16", _columns(4, conv, "in whole vectors"))
-        return Scratch("im2col", 2 * conv.window, "int16", _columns(2, conv, "side by side"))
+            return Scratch("im2col", 4 * padded, "int16", columns(4, conv, "in whole vectors"))
+        return Scratch("im2col", 2 * conv.window, "int16", columns(2, conv, "side by side"))
 
     def depthwise_conv_2d(self, op: Op, records: Records) -> Needs:
         if op.input(0).type in ("int8", "int16"):
@@ -77,9 +78,9 @@ class Build:
         conv, is_packed = geometry.convolution(op), op.input(1).type == "int4"
         if self.depthwise_is_plain(op, conv):
             # Micro leaves the stride unset when it asks, so a row may get its edges alone or whole columns: the larger.
-            columns = 0 if _is_pointwise(conv) else self.im2col(conv).elements
+            im2col = 0 if _is_pointwise(conv) else self.im2col(conv).elements
             purpose = "the columns and reordered weights of a plain convolution, which on one channel this is"
-            yield Scratch("im2col", columns + op.input(1).size, "int8", purpose)
+            yield Scratch("im2col", im2col + op.input(1).size, "int8", purpose)
         elif conv.channels != conv.filters or conv.batches != 1 or conv.is_dilated:
             return  # the general routine reads the input where it is
         elif self.mve:
@@ -98,22 +99,22 @@ class Build:
         conv = geometry.convolution(op)
         y, x = conv.y, conv.x
         yield from per_channel(conv.filters)
-        if conv.channels > FEW_CHANNELS and max(y.stride, x.stride) <= 2:
-            yield self.im2col(conv)
-            purpose = "the weights reversed, which makes this a plain convolution"
-            yield Scratch("reversed weights", conv.window * conv.filters, "int8", purpose)
-        else:
+        if _rolls_rows(conv):
             rows, width = max(y.taps, y.stride), (x.input - 1) * x.stride + max(x.taps, y.stride)  # sic: y's stride
             yield Scratch("sums", rows * width * conv.filters, "int32", f"{rows} rolling rows of the output's sums")
             yield Scratch("reversed weights", 0, "int8", "nothing here, but it still takes a row and a handle")
+        else:
+            yield self.im2col(conv)
+            purpose = "the weights reversed, which makes this a plain convolution"
+            yield Scratch("reversed weights", conv.window * conv.filters, "int8", purpose)
 
     def fully_connected(self, op: Op, records: Records) -> Needs:
         weights, outputs = op.input(1), op.output.shape[-1]
-        if scales := _scales_by_channel(op):
+        if scales := scales_by_channel(op):
             yield from per_channel(scales)
         if op.input(0).type != "int8" or weights.type == "int4":
             return
-        if not _runs_as_convolution(op):
+        if not runs_as_convolution(op):
             yield from self.kernel_sums(outputs, are_constant=_are_constant(op, 1, 2))
         elif not scales:
             purpose = "the one scale, repeated for each output, since this runs as a 1 x 1 convolution"
@@ -172,16 +173,20 @@ class Build:
             yield Obstacle(f"no {op.name} whose weights are computed", "Freeze the weights before converting")
 
     def unsteady_scratch(self, op: Op) -> Iterator[Obstacle]:
-        if not geometry.is_whole(op):
-            return
-        conv = geometry.convolution(op)
-        if self.depthwise_is_plain(op, conv) and _is_one_row(conv) and not _is_pointwise(conv):
+        conv = geometry.of_int8(op)
+        if conv and self.depthwise_is_plain(op, conv) and _is_one_row(conv) and not _is_pointwise(conv):
             yield Obstacle(
                 f"The scratch of {node_name(op)}, a 1 x N depthwise convolution of one channel, differs from build to "
-                "build, as Micro sizes it by a stride that it never set. The larger figure is planned. The smaller may "
-                "be less than the kernel writes, so prefer a CONV_2D, which on one channel does the same.",
-                weight=Weight.NOTE,
+                "build, as Micro sizes it by a stride that it never set. The larger figure is planned, and the smaller "
+                "may be less than the kernel writes.",
+                "Use a CONV_2D, which on one channel does the same.",
+                Weight.UNSURE,
             )
+
+
+def _rolls_rows(conv: Convolution) -> bool:
+    """A transposed convolution either adds into a few rows of sums, or is turned into a plain one."""
+    return conv.channels <= FEW_CHANNELS or max(conv.y.stride, conv.x.stride) > 2
 
 
 def _is_pointwise(conv: Convolution) -> bool:
@@ -210,18 +215,18 @@ def _edges(conv: Convolution) -> Scratch:
     return Scratch("edge", pixels * conv.channels, "int8", "one end of the row with its padding")
 
 
-def _columns(number: int, conv: Convolution, how: str) -> str:
+def columns(number: int, conv: Convolution, how: str) -> str:
     return f"{number} windows of {conv.window:,} input values, {how}, as columns of a matrix product"
 
 
-def _scales_by_channel(op: Op) -> int:
+def scales_by_channel(op: Op) -> int:
     """How many scales the weights have, or 0 if they have at most one."""
     weights = op.optional(1)
     scales = len(weights.quantization.scales) if weights and weights.quantization else 0
     return scales if scales > 1 else 0
 
 
-def _runs_as_convolution(op: Op) -> bool:
+def runs_as_convolution(op: Op) -> bool:
     return op.output.rank > 2 and op.input(1).shape[-1] % 4 == 0
 
 
@@ -234,7 +239,7 @@ def _are_constant(op: Op, *positions: int) -> bool:
 
 def one_scale_unless_int8(op: Op) -> Iterator[Obstacle]:
     x, weights = op.input(0), op.optional(1)
-    if weights and _scales_by_channel(op) and (x.type, weights.type) != ("int8", "int8"):
+    if weights and scales_by_channel(op) and (x.type, weights.type) != ("int8", "int8"):
         what = f"no {op.name} for {x.type} data with {weights.type} weights that have a scale for each channel"
         yield Obstacle(what, cures.PER_TENSOR)
 
@@ -258,7 +263,7 @@ def no_fused_activation(op: Op) -> Iterator[Obstacle]:
         return
     (low, high), half = LIMITS[activation], 2 ** (8 * y.dtype.itemsize - 1)
     if low / y.scale + y.zero_point >= 0.5 - half or high / y.scale + y.zero_point < half - 1.5:
-        what = f"no {y.type} {op.name} with a fused {activation}: CMSIS-NN's leaves it out, without an error"
+        what = f"no {y.type} {op.name} with a fused {activation}: its kernel leaves it out, without an error"
         yield Obstacle(what, "Quantize the result to the activation's own range")
 
 
@@ -273,13 +278,40 @@ def constant_gates(op: Op) -> Iterator[Obstacle]:
 # What runs, but not as one would think
 
 
+def misplaces_rows(op: Op) -> Iterator[Obstacle]:
+    """Mended in CMSIS-NN 4a8f5b5d, which is later than the one that Micro pins."""
+    conv = geometry.of_int8(op)
+    if conv and _rolls_rows(conv):
+        y = conv.y
+        if (pad := y._replace(input=y.output, output=y.input).pad) % y.stride:
+            fault = f"CMSIS-NN misplaces the output's rows, as the top padding, {pad}, is no multiple of the stride"
+            yield wrong(op, fault, f"Use VALID padding and slice the result. {OPTIMIZE_DOES_IT}")
+
+
+def overruns_its_rows(op: Op) -> Iterator[Obstacle]:
+    conv = geometry.of_int8(op)
+    if conv and _rolls_rows(conv) and conv.x.stride > max(conv.x.taps, conv.y.stride):
+        fault = "CMSIS-NN writes past its scratch, which it sizes by the vertical stride in place of the horizontal"
+        yield wrong(op, fault, "Make the filter as wide as the stride, with weights of zero", overruns=True)
+
+
+def mishandles_groups(op: Op) -> Iterator[Obstacle]:
+    if not (geometry.is_whole(op) and geometry.convolution(op).is_grouped):
+        return
+    if op.output.type == "int16":
+        yield wrong(op, "CMSIS-NN's int16 routine knows nothing of groups, and reads the wrong weights", BY_GROUP)
+    elif op.output.type == "int8" and not op.optional(2):
+        yield wrong(op, "CMSIS-NN reads the biases of its later groups although there are none", cures.ZERO_BIAS)
+
+
 def forgets_its_state(op: Op) -> Iterator[Obstacle]:
-    if op.input(0).type != "float32":
-        yield Obstacle(
-            f"CMSIS-NN starts {node_name(op)} from a state of zeros at every invoke, where the reference kernel "
-            "carries its state on. If the model is fed a stream, give it the whole sequence at once.",
-            weight=Weight.NOTE,
-        )
+    """With one time step in each invoke, the state is all that a model has of the past."""
+    x = op.input(0)
+    if x.type == "float32" or x.rank != 3:
+        return
+    fault = "CMSIS-NN starts from a state of zeros at every invoke, where the reference kernel carries its state on"
+    found = wrong(op, fault, "Give it a whole sequence at once, or for a stream choose a -reference target")
+    yield found if x.shape[0 if op.options["time_major"] else 1] == 1 else found._replace(weight=Weight.NOTE)
 
 
 def asserts(op: Op) -> Iterator[Obstacle]:
@@ -288,8 +320,9 @@ def asserts(op: Op) -> Iterator[Obstacle]:
     if is_early or not 2 <= op.output.rank <= 4:
         yield Obstacle(
             f"An assertion in Micro's CMSIS-NN kernel halts at {node_name(op)}, whose result has the shape "
-            f"{list(op.output.shape)}. Build with NDEBUG, as BUILD_TYPE=release does.",
-            weight=Weight.NOTE,
+            f"{list(op.output.shape)}, unless it is built with NDEBUG, as by BUILD_TYPE=release.",
+            "Reshape around the layer, so that its input and its result have two dimensions.",
+            Weight.UNSURE,
         )
 
 
@@ -298,9 +331,13 @@ def _target(name: str, how: str, boards: str, build: Build) -> Target:
         CORTEX_M.operators,
         {
             "CONV_2D DEPTHWISE_CONV_2D": {"kernel_data": 60, "looks": at(0, 1, OUT, 0, 1, 2, OUT)},
-            "CONV_2D": {"needs": build.conv_2d},
+            "CONV_2D": {"needs": build.conv_2d, "obstacles": (mishandles_groups,)},
             "DEPTHWISE_CONV_2D": {"needs": build.depthwise_conv_2d, "obstacles": (build.unsteady_scratch,)},
-            "TRANSPOSE_CONV": {"kernel_data": 76, "needs": build.transpose_conv},
+            "TRANSPOSE_CONV": {
+                "kernel_data": 76,
+                "needs": build.transpose_conv,
+                "obstacles": (misplaces_rows, overruns_its_rows),
+            },
             "FULLY_CONNECTED": {"kernel_data": 72, "needs": build.fully_connected, "obstacles": (asserts,)},
             "BATCH_MATMUL": {"kernel_data": 36, "needs": build.batch_matmul},
             "AVERAGE_POOL_2D": {"kernel_data": 36, "needs": build.average_pool_2d, "looks": at(0, OUT, 0, OUT)},

@@ -7,12 +7,14 @@ of padding, so its convolutions work on aligned and padded copies, often of the 
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import inf
 
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.operators import needs
 from arenalab.micro.operators.needs import Needs, Scratch
-from arenalab.micro.operators.row import changed, stricter
+from arenalab.micro.operators.row import changed, stricter, with_faults
+from arenalab.micro.support.node_obstacles import BY_GROUP, OPTIMIZE_DOES_IT, wrong
 from arenalab.micro.support.refusals import node_name
 from arenalab.micro.targets import geometry, reference
 from arenalab.micro.targets.geometry import Axis, Convolution
@@ -44,21 +46,25 @@ def conv_2d_on_s3(op: Op, records: Records) -> Needs:
     if op.input(0).type != "int8":
         return
     conv = geometry.convolution(op)
-    if conv.taps == conv.y.stride == conv.x.stride == 1:
-        yield _pointwise(conv)
-    elif conv.x.taps * conv.channels < VECTOR <= conv.window:  # a row of the filter would not fill a vector
-        yield _im2col(conv)
-    else:
-        yield _general(conv)
+    yield pointwise(conv) if is_pointwise(conv) else _im2col(conv) if _is_narrow(conv) else _general(conv)
 
 
-def _pointwise(conv: Convolution) -> Scratch:
+def is_pointwise(conv: Convolution) -> bool:
+    return conv.taps == conv.y.stride == conv.x.stride == 1
+
+
+def _is_narrow(conv: Convolution) -> bool:
+    """A row of the filter would not fill a vector, but the whole of it does."""
+    return conv.x.taps * conv.channels < VECTOR <= conv.window
+
+
+def pointwise(conv: Convolution, margin: int = MARGIN) -> Scratch:
     channels = round_up(conv.channels, 8)
     weights = channels * conv.filters
     input = conv.pixels * channels if channels != conv.channels else 0
     transposed = 2 * 8 * channels if conv.pixels >= 8 else 0  # eight pixels at a time, as int16
     purpose = f"a copy of the weights{' and the input' if input else ''}, with the channels in eights"
-    return Scratch("copies", weights + input + transposed + MARGIN, "int8", purpose)
+    return Scratch("copies", weights + input + transposed + margin, "int8", purpose)
 
 
 def _im2col(conv: Convolution) -> Scratch:
@@ -73,12 +79,12 @@ def _general(conv: Convolution) -> Scratch:
     y, x = conv.y, conv.x
     by_pixel = conv.taps * round_up(conv.channels, VECTOR) * conv.filters
     by_row = y.taps * round_up(x.taps * conv.channels, VECTOR) * conv.filters
-    padded = (y.input + 2 * y.pad) * (x.input + 2 * x.pad) * conv.channels if y.pad or x.pad else 0
+    around = (y.input + 2 * y.pad) * (x.input + 2 * x.pad) * conv.channels if y.pad or x.pad else 0
     below, right = max(_beyond(y), 0), max(_beyond(x), 0)
     extended = (y.input + below) * (x.input + right) * conv.channels if below or right else 0
     copies = {0: "", 1: " and a padded one of the input", 2: " and two padded ones of the input"}
-    purpose = f"two aligned copies of the weights{copies[bool(padded) + bool(extended)]}"
-    return Scratch("copies", by_pixel + by_row + padded + extended + 4 * conv.filters + MARGIN, "int8", purpose)
+    purpose = f"two aligned copies of the weights{copies[bool(around) + bool(extended)]}"
+    return Scratch("copies", by_pixel + by_row + around + extended + 4 * conv.filters + MARGIN, "int8", purpose)
 
 
 def depthwise_conv_2d_on_s3(op: Op, records: Records) -> Needs:
@@ -88,30 +94,33 @@ def depthwise_conv_2d_on_s3(op: Op, records: Records) -> Needs:
     conv, multiplier = geometry.convolution(op), op.options["depth_multiplier"]
     if multiplier != 1 or conv.channels <= 3:
         is_vectorized = multiplier % 4 == 0
-        yield _widened(conv, conv.y.input, multiplier) if is_vectorized else Scratch("spare", 32, "int8", "nothing")
+        yield widened(conv, conv.y.input, multiplier) if is_vectorized else Scratch("spare", 32, "int8", "nothing")
     elif conv.channels % 8:
         yield _in_eights(conv)
     elif conv.is_3_by_3 and conv.channels > 8:
-        yield _in_sixteens(conv) if conv.channels % VECTOR else _padded(conv)
+        yield _in_sixteens(conv) if conv.channels % VECTOR else padded(conv)
     else:
-        is_whole = conv.is_3_by_3 or 2 * (conv.window + conv.pixels * conv.channels) <= LARGEST_INT16_COPY
-        yield _widened(conv, conv.y.input if is_whole else conv.y.taps)
+        yield widened(conv, conv.y.taps if _widens_in_strips(conv) else conv.y.input)
 
 
-def _widened(conv: Convolution, rows: int, multiplier: int = 1) -> Scratch:
+def _widens_in_strips(conv: Convolution) -> bool:
+    return not conv.is_3_by_3 and 2 * (conv.window + conv.pixels * conv.channels) > LARGEST_INT16_COPY
+
+
+def widened(conv: Convolution, rows: int, multiplier: int = 1, margin: int = 2 * VECTOR) -> Scratch:
     weights, input = conv.window * multiplier, rows * conv.x.input * conv.channels
     purpose = f"the weights and {_rows(conv, rows)}, widened to int16"
-    return Scratch("copies", 2 * (weights + input) + 2 * VECTOR, "int8", purpose)
+    return Scratch("copies", 2 * (weights + input) + margin, "int8", purpose)
 
 
-def _padded(conv: Convolution) -> Scratch:
+def padded(conv: Convolution, largest: float = LARGEST_INT8_COPY) -> Scratch:
     """3 x 3 on whole vectors of channels stays int8, and needs only its padding written out."""
     y, x = conv.y, conv.x
     down, across = (2 * y.pad, 2 * x.pad) if y.pad or x.pad else (_beyond(y), _beyond(x))
     if not (down or across):
         return Scratch("copies", conv.window + VECTOR, "int8", "an aligned copy of the weights")
     row = (x.input + across) * conv.channels
-    rows = y.input + down if (y.input + down) * row <= LARGEST_INT8_COPY else y.taps
+    rows = y.input + down if (y.input + down) * row <= largest else y.taps
     purpose = f"the weights and {_rows(conv, rows)}, with the padding written out"
     return Scratch("copies", conv.window + rows * row + VECTOR, "int8", purpose)
 
@@ -125,11 +134,11 @@ def _in_sixteens(conv: Convolution) -> Scratch:
 
 def _in_eights(conv: Convolution) -> Scratch:
     channels = round_up(conv.channels, 8)
-    widened = 2 * (conv.taps + conv.pixels) * channels
+    as_int16 = 2 * (conv.taps + conv.pixels) * channels
     output = round_up(conv.y.output * conv.x.output * channels, VECTOR)
     per_channel = 3 * 4 * channels  # a bias, a multiplier and a shift
     purpose = "the weights and the input as int16, and the output, each with its channels filled up to eights"
-    return Scratch("copies", widened + output + per_channel + VECTOR, "int8", purpose)
+    return Scratch("copies", as_int16 + output + per_channel + VECTOR, "int8", purpose)
 
 
 def _beyond(axis: Axis) -> int:
@@ -158,7 +167,7 @@ def one_group(op: Op) -> Iterator[Obstacle]:
     conv = _reaches_esp_nn(op) and geometry.is_whole(op) and geometry.convolution(op)
     if conv and conv.is_grouped and not conv.is_dilated:
         what = f"no int8 {op.name} with groups: Espressif's kernel halts, or with NDEBUG reads the wrong channels"
-        yield Obstacle(what, "Split the channels, convolve each group, and concatenate")
+        yield Obstacle(what, BY_GROUP)
 
 
 def short_axes(op: Op) -> Iterator[Obstacle]:
@@ -185,10 +194,58 @@ def overruns(op: Op) -> Iterator[Obstacle]:
         yield Obstacle(
             f"ESP-NN writes {written:,} B of scratch at {node_name(op)}, but asks for {asks}, so it may overwrite "
             "whatever lies above.",
-            "Reshape the input to two dimensions before the softmax.",
+            f"Reshape the input to two dimensions before the softmax. {OPTIMIZE_DOES_IT}.",
             Weight.WRONG,
             overruns=True,
         )
+
+
+# What the S3's routines get wrong
+
+PAD_FIRST = f"Pad the input with a PAD, and make the convolution's own padding VALID. {OPTIMIZE_DOES_IT}"
+
+
+def on_s3(op: Op) -> Convolution | None:
+    """A dilated convolution goes to the reference kernel."""
+    conv = geometry.of_int8(op)
+    return conv if conv and not conv.is_dilated else None
+
+
+def depthwise_in(op: Op, channels: int) -> Convolution | None:
+    """If each channel has one filter, and they come in whole groups of so many."""
+    conv = on_s3(op)
+    return conv if conv and op.options["depth_multiplier"] == 1 and conv.channels % channels == 0 else None
+
+
+def pads_evenly(op: Op) -> Iterator[Obstacle]:
+    conv = on_s3(op)
+    if conv and not _is_narrow(conv) and (conv.y.pad or conv.x.pad) and (conv.y.is_uneven or conv.x.is_uneven):
+        yield wrong(op, UNEVEN, PAD_FIRST)
+
+
+UNEVEN = "ESP-NN pads as much after the input as before it, which is too little, so the last row or column is wrong"
+
+
+def pads_one_axis(op: Op) -> Iterator[Obstacle]:
+    conv = depthwise_in(op, VECTOR)
+    if conv and conv.is_3_by_3 and conv.y.pad != conv.x.pad:
+        fault = "ESP-NN sizes its scratch for one routine and runs another, as only one axis is padded at its start"
+        yield wrong(op, fault, PAD_FIRST, overruns=True)
+
+
+def copies_more_than_a_strip(op: Op) -> Iterator[Obstacle]:
+    """Only the routine for padding on all sides has learnt to work in strips."""
+    conv = depthwise_in(op, VECTOR)
+    if conv and conv.is_3_by_3 and not (conv.y.pad or conv.x.pad) and padded(conv) != padded(conv, inf):
+        fault = "ESP-NN asks for scratch for 3 rows of the input, and copies all of them into it"
+        cure = "Pad the input's ends with a PAD, to the output's size times the stride plus 2, and use VALID padding"
+        yield wrong(op, fault, cure, overruns=True)
+
+
+def pads_with_the_offset(op: Op) -> Iterator[Obstacle]:
+    conv = depthwise_in(op, 8)
+    if conv and _widens_in_strips(conv) and conv.y.overhang > 0 and op.input(0).zero_point:
+        yield wrong(op, "ESP-NN fills the rows of padding with the input's offset in place of zero", PAD_FIRST)
 
 
 def _reaches_esp_nn(op: Op) -> bool:
@@ -223,8 +280,12 @@ ESP32 = replace(
 ESP32_S3 = replace(
     ESP32,
     name="esp32-s3",
-    operators=changed(
-        _ROWS, {"CONV_2D": {"needs": conv_2d_on_s3}, "DEPTHWISE_CONV_2D": {"needs": depthwise_conv_2d_on_s3}}
+    operators=with_faults(
+        changed(_ROWS, {"CONV_2D": {"needs": conv_2d_on_s3}, "DEPTHWISE_CONV_2D": {"needs": depthwise_conv_2d_on_s3}}),
+        {
+            "CONV_2D": [pads_evenly],
+            "DEPTHWISE_CONV_2D": [pads_one_axis, copies_more_than_a_strip, pads_with_the_offset],
+        },
     ),
     kernels="ESP-NN's S3",
     boards="ESP32-S3",

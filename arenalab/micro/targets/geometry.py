@@ -22,6 +22,11 @@ class Axis(NamedTuple):
         """Before the input. An odd element goes after it."""
         return max(self.overhang, 0) // 2
 
+    @property
+    def is_uneven(self) -> bool:
+        """Whether there is more padding after the input than before it."""
+        return self.overhang > 2 * self.pad
+
 
 class Convolution(NamedTuple):
     batches: int
@@ -65,5 +70,10 @@ def convolution(op: Op) -> Convolution:
 
 def is_whole(op: Op) -> bool:
     """Whether a node has what `convolution` reads. One that does not is reported by its Prepare."""
-    operands = [op.optional(0), op.optional(1), *op.outputs[:1]]
+    operands = [op.optional(2 if op.name == "TRANSPOSE_CONV" else 0), op.optional(1), *op.outputs[:1]]
     return len(operands) == 3 and all(tensor and tensor.rank == 4 for tensor in operands)
+
+
+def of_int8(op: Op) -> Convolution | None:
+    """If it is whole, and its data and weights are int8: the nodes for which the vendors have routines."""
+    return convolution(op) if is_whole(op) and op.output.type == op.input(1).type == "int8" else None

@@ -25,10 +25,15 @@ class Records(NamedTuple):
     scratch_request: int
     lifetime: int
     planner_row: int
+    unread: int = 0  # the fields at the end of an unquantized TfLiteTensor that nothing reads
 
     def aligned(self, what: str, bytes: int) -> Request:
         """A request for structures that hold pointers."""
         return Request(what, bytes, self.pointer)
+
+    def without_static_memory(self) -> "Records":
+        """On a 32-bit target. TF_LITE_STATIC_MEMORY leaves out the fields that only LiteRT uses."""
+        return self._replace(node=44, full_tensor=64, unread=16)
 
     def describing(self, tensor: Tensor, what: str) -> list[Request]:
         """What a TfLiteTensor takes: itself and, if quantized, a record and a copy of the zero points."""
@@ -45,7 +50,7 @@ class Records(NamedTuple):
         """
         end = unread = 0
         for tensor in tensors:
-            end, unread = round_up(end, self.pointer) + self.full_tensor, 0
+            end, unread = round_up(end, self.pointer) + self.full_tensor, self.unread
             if tensor.quantization and tensor.quantization.zero_points:
                 zero_points = int_array(len(tensor.quantization.scales))
                 end, unread = end + self.quantization + zero_points, self.pointer + zero_points

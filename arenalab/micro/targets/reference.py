@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.micro.allocator import Request
 from arenalab.micro.operators import needs, rules
-from arenalab.micro.operators.needs import Needs
-from arenalab.micro.operators.row import changed
+from arenalab.micro.operators.needs import Needs, Scratch, at
+from arenalab.micro.operators.row import Row, changed
 from arenalab.micro.operators.table import OPERATORS
+from arenalab.micro.support.refusals import node_name
 from arenalab.micro.targets.records import RECORDS, Records
 from arenalab.micro.targets.target import ESP_IDF, Target
 from arenalab.runtime.op import Op
@@ -18,6 +19,7 @@ from arenalab.trace.micro_events import Use
 
 MICRO_VERSION = "tflite-micro 90b983c"
 ESP_MICRO_VERSION = "esp-tflite-micro 1.4.0 (99f49e1)"
+ETHOS_U = "ethos-u"
 EMULATED = "measured under emulation, not on hardware"
 STAND_IN = "measured under emulation on a stand-in (Espressif's C, compiled for Arm)"
 
@@ -34,6 +36,27 @@ def unset_padding(op: Op) -> Iterator[Obstacle]:
     """Firmware's arena starts as zeros, where the Python package's comes from the heap as it is."""
     for found in rules.unset_padding(op):
         yield found._replace(weight=Weight.NOTE) if found.weight is Weight.UNSURE else found
+
+
+def rounds_its_slope(op: Op) -> Iterator[Obstacle]:
+    if op.output.type == "int16":
+        text = f"On a board, {node_name(op)} works out its multipliers in float32, so its values differ by up to 2."
+        yield Obstacle(text, weight=Weight.NOTE)
+
+
+def ethos_u(op: Op, records: Records) -> Needs:
+    operands = len(op.node.inputs) + len(op.outputs)
+    yield Scratch("addresses", operands, "uint64", "where the NPU finds each operand")
+    yield Scratch("sizes", operands, "uint32", "the size of each operand")
+
+
+def needs_its_npu(op: Op) -> Iterator[Obstacle]:
+    yield Obstacle(
+        "The file is compiled by Vela for an Ethos-U NPU. It needs that NPU, of the size that Vela was told, and its "
+        "driver, whose memory is not counted.",
+        "Without one, use the model as it was before Vela.",
+        Weight.UNCOUNTED,
+    )
 
 
 # Espressif's compilers give an enum four bytes, as the Python package's does.
@@ -59,12 +82,13 @@ ESP32 = Target(
         {
             "CONV_2D DEPTHWISE_CONV_2D SOFTMAX": {"kernel_data": 56},
             "TRANSPOSE_CONV": {"kernel_data": 72},
-            "FULLY_CONNECTED": {Use.OPTIONS: (16, 4), "kernel_data": 48},
+            "FULLY_CONNECTED": {"options": (16, 4), "kernel_data": 48},
             "BATCH_MATMUL": {"kernel_data": 16},
             "CONCATENATION": {"kernel_data": 24},
             "EMBEDDING_LOOKUP": {"needs": embedding_lookup},
             "SPACE_TO_BATCH_ND": {"obstacles": (unset_padding,)},
-            "VAR_HANDLE": {Use.OPTIONS: (8, 4)},
+            "LEAKY_RELU": {"obstacles": (rounds_its_slope,)},
+            "VAR_HANDLE": {"options": (8, 4)},
             "ASSIGN_VARIABLE": {"kernel_data": 0},
         },
     ),
@@ -81,13 +105,14 @@ CORTEX_M = Target(
     operators=changed(
         ESP32.operators,
         {
-            "ARG_MAX ARG_MIN DIV L2_NORMALIZATION MIRROR_PAD MUL SHAPE": {Use.OPTIONS: (1, 1)},
-            "ADD CAST SUB": {Use.OPTIONS: (2, 1)},
-            "FULLY_CONNECTED": {Use.OPTIONS: (5, 1)},
-            "SVDF": {Use.OPTIONS: (8, 4)},
-            "TRANSPOSE_CONV": {Use.OPTIONS: (16, 4)},
+            "ARG_MAX ARG_MIN DIV L2_NORMALIZATION MIRROR_PAD MUL SHAPE": {"options": (1, 1)},
+            "ADD CAST SUB": {"options": (2, 1)},
+            "FULLY_CONNECTED": {"options": (5, 1)},
+            "SVDF": {"options": (8, 4)},
+            "TRANSPOSE_CONV": {"options": (16, 4)},
         },
-    ),
+    )
+    | {ETHOS_U: Row(kernel_data=12, needs=ethos_u, looks=at(0), obstacles=(needs_its_npu,))},
     versions=MICRO_VERSION,
     evidence=EMULATED,
     boards="any Cortex-M, without CMSIS-NN",

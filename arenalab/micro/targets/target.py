@@ -37,7 +37,7 @@ class Sdk:
 
     name: str  # as the option `sdk` has it
     title: str
-    builds: tuple[str, ...]  # the names of the targets that it can be built as
+    builds: tuple[str, ...]  # the names of the targets that it can be built as. The first was measured
     difference: str = ""  # from upstream's, for a user who has not said which SDK
     adapt: Callable[["Target"], "Target"] = lambda target: target  # says how it differs from each of those
     has_static_memory: bool = True  # is built with TF_LITE_STATIC_MEMORY, which makes the records smaller
