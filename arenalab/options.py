@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict
 
 from arenalab.graph.lookup import TensorLike
 from arenalab.packing.problem import Planner
-from arenalab.settings import Lifetimes, Partitioner
+from arenalab.settings import ChooseLifetimes, Partitioner
 
 Size = int | str  # such as 98304 or "96k"
 
@@ -18,7 +18,7 @@ class WhatIfs(TypedDict, total=False):
     alignment: int | None
     order: Sequence[int] | None
     planner: str | Planner | None
-    lifetimes: Lifetimes | None
+    lifetimes: ChooseLifetimes | None
     keep: Sequence[TensorLike] | TensorLike
     offsets: Mapping[Any, Size]
 

@@ -28,7 +28,7 @@ from arenalab.packing.problem import Planner
 from arenalab.platforms import PLATFORMS, Platform
 
 # Takes a subgraph; returns (first node, last node) by tensor index, with None as the last of one that never dies.
-Lifetimes = Callable[[SubgraphSpec], Mapping[int, tuple[int, int | None]]]
+ChooseLifetimes = Callable[[SubgraphSpec], Mapping[int, tuple[int, int | None]]]
 # Takes a subgraph and its supported nodes; returns all its nodes, in subsets, in the order that they run.
 Partitioner = Callable[[SubgraphSpec, set[int]], Any]
 
@@ -37,7 +37,8 @@ MICRO_ONLY = {"target": None, "sdk": None, "arena_size": None, "pointer_bits": 6
 MICRO_ONLY |= {"resource_variables": None, "variable_arena": None}
 SDK_NAMES = ("upstream", "arduino", "zephyr", "pico", "esp-idf", "esphome")
 
-Runtime = Annotated[str, one_of(*PLATFORMS)]
+RuntimeName = Annotated[str, one_of(*PLATFORMS)]
+Runtime = RuntimeName
 TargetLike = Annotated[Any, instance(Hashable, "a name such as 'cortex-m4', or a Target")]
 Tensors = Annotated[Sequence[TensorLike], either(list_of(ANYTHING), Rule("one tensor", lambda tensor: (tensor,)))]
 
@@ -45,7 +46,7 @@ Tensors = Annotated[Sequence[TensorLike], either(list_of(ANYTHING), Rule("one te
 @checked
 @dataclass(frozen=True)
 class Settings:
-    runtime: Runtime = "lite"
+    runtime: RuntimeName = "lite"
     kernels: Annotated[str, one_of("optimized", "reference")] = "optimized"  # whose temporaries LiteRT's ask for
     num_threads: Positive = 1
     resize: Mapping[TensorLike, Dimensions] | None = None  # new shapes for inputs
@@ -64,7 +65,7 @@ class Settings:
     alignment: Positive | None = None  # ...offsets were multiples of this, not of 64 (Micro: 16)?
     order: Sequence[Count] | None = None  # ...the nodes ran in this order?
     planner: Annotated[str, one_of(*PLANNERS)] | Planner | None = None  # ...this planner chose the offsets?
-    lifetimes: Lifetimes | None = None  # ...this function chose the lifetimes?
+    lifetimes: ChooseLifetimes | None = None  # ...this function chose the lifetimes?
     partitioner: Partitioner | None = None  # ...this function grouped the delegate's nodes?
     keep: Tensors = ()  # ...these tensors were pinned, like graph outputs?
     offsets: Mapping[TensorLike, Bytes] = field(default_factory=dict)  # ...these tensors were moved here?

@@ -18,7 +18,7 @@ from arenalab.trace.words import Purpose, Role
 UNMARKED = -1
 
 
-class Lifetimes:
+class MicroLifetimes:
     def __init__(self, subgraphs: Sequence[Subgraph], buffers: Sequence[Tensor]) -> None:
         self.subgraphs = subgraphs
         self.first = dict.fromkeys(buffers, UNMARKED)

@@ -5,6 +5,7 @@ for each tensor of each subgraph in order. Micro checks only the count.
 """
 
 from collections.abc import Iterator, Mapping, Set
+from contextlib import suppress
 
 import numpy as np
 
@@ -87,6 +88,15 @@ def offline_obstacles(
                 f"tensor {id.index} of the main subgraph.",
                 "Leave that tensor to the planner.",
             )
+
+
+def misread(model: Model) -> Iterator[Obstacle]:
+    """For a Micro that does not read `by_subgraph`. The sanitizer judges the plan as it is then read."""
+    with suppress(KernelError):  # allocation reports a plan that cannot be read
+        stored, read = read_offline_plan(model), read_offline_plan(model, by_subgraph=False)
+        if any(stored.get(id) != read.get(id) for id in _all_tensors(model) if model.tensor(id).data is None):
+            text = "This SDK reads the offline plan from its start in every subgraph, so it places tensors otherwise."
+            yield Obstacle(text, "Run `arenalab optimize` on the original model, with this target.", Weight.NOTE)
 
 
 def rule_on_micro(node: Node) -> InPlace | None:

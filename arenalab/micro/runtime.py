@@ -7,12 +7,12 @@ reports, and a reader can skip it.
 
 from arenalab.graph.model import Kind, Model, TensorId
 from arenalab.micro.allocator import ALIGNMENT, Request
-from arenalab.micro.lifetimes import Lifetimes
+from arenalab.micro.lifetimes import MicroLifetimes
 from arenalab.micro.offline import offline_obstacles, read_offline_plan
 from arenalab.micro.operators.context import MicroContext
 from arenalab.micro.planners import HeadBuffer, HeadPlanner
 from arenalab.micro.sizing import variable_table
-from arenalab.micro.subgraph import Subgraph
+from arenalab.micro.subgraph import MicroSubgraph
 from arenalab.micro.support import model_obstacles
 from arenalab.micro.support.refusals import MAX_SCRATCH_PER_NODE, scratch_of
 from arenalab.packing.problem import round_up
@@ -26,14 +26,14 @@ from arenalab.trace.recorder import Recorder
 
 
 class MicroRuntime(MicroContext):
-    subgraphs: list[Subgraph]
+    subgraphs: list[MicroSubgraph]
 
     def __init__(
         self, model: Model, settings: Settings, capacity: int, recorder: Recorder | None = None, backed: bool = True
     ) -> None:
         super().__init__(model, settings, capacity, recorder, backed)
         self.record = self.recorder.for_subgraph(0)
-        self.subgraphs = [Subgraph(self, index) for index in range(len(model.subgraphs))]
+        self.subgraphs = [MicroSubgraph(self, index) for index in range(len(model.subgraphs))]
         self.main = self.subgraphs[0]
         self.nodes = [(subgraph, op) for subgraph in self.subgraphs for op in subgraph.execution_plan]
         self.tensors = [tensor for subgraph in self.subgraphs for tensor in subgraph.tensors]  # those in the file
@@ -156,8 +156,8 @@ class MicroRuntime(MicroContext):
             else:
                 self.keep_in_tail(tensor, Use.VARIABLE)
 
-    def mark_lifetimes(self, planned: list[Tensor]) -> Lifetimes:
-        lives = Lifetimes(self.subgraphs, planned)
+    def mark_lifetimes(self, planned: list[Tensor]) -> MicroLifetimes:
+        lives = MicroLifetimes(self.subgraphs, planned)
         lives.mark_allocation_lifetimes()
         self.timeline = lives.timeline
         self.warn(model_obstacles.unreached_scratch(self.subgraphs, lives.timeline))

@@ -10,15 +10,16 @@ from arenalab.graph.model import Kind
 from arenalab.micro.allocator import Request
 from arenalab.micro.operators.context import MicroContext
 from arenalab.micro.operators.tensor import FixedTensor
-from arenalab.runtime import calls, subgraph
+from arenalab.runtime import calls
 from arenalab.runtime.op import Op
+from arenalab.runtime.subgraph import Subgraph
 from arenalab.runtime.tensor import Tensor
 from arenalab.trace.events import Calling
 from arenalab.trace.marks import caller, line_of
 from arenalab.trace.words import Purpose
 
 
-class Subgraph(subgraph.Subgraph):
+class MicroSubgraph(Subgraph):
     """What each operator asks for is in its row of `operators/table.py`."""
 
     runtime: MicroContext

@@ -7,9 +7,14 @@ import pytest
 
 import arenalab
 from arenalab.graph.model import TensorId
+from arenalab.micro.allocator import Allocator, Request
 from arenalab.micro.offline import METADATA_NAME, encode_offline_plan
 from arenalab.micro.runtime import MicroRuntime
+from arenalab.micro.support.refusals import ArenaTooSmall
 from arenalab.micro.targets.catalog import TARGETS
+from arenalab.settings import Settings
+from arenalab.trace.micro_events import Use
+from arenalab.trace.recorder import Recorder
 from micro_judge import Case, judge
 
 
@@ -94,7 +99,7 @@ def test_padding_that_micro_never_sets():
 def test_a_tensor_is_kept_under_a_stored_plan():
     g = arenalab.Graph()
     g.output(g.neg(g.relu(g.tanh(g.input("x", (1, 256)), name="kept"))))
-    stored, x = arenalab.optimize(g, target="python", seconds=1).content, [[-0.5] * 256]
+    stored, x = arenalab.optimize(g, target="python", reuse_inputs=True, seconds=1).content, [[-0.5] * 256]
     kept = []
     for model in (g, stored):
         micro = arenalab.MicroInterpreter(model, keep=["kept"])
@@ -137,3 +142,56 @@ def test_a_chip_without_external_ram_is_a_budget():
     assert arenalab.verdict(g, "1M", target="nano33ble").outcome == "does not fit"
     assert arenalab.verdict(g, "1M", target="cortex-m4", sdk="arduino")
     assert "PSRAM" in str(arenalab.verdict(g, target="esp32"))
+
+
+class OneForAll(Allocator):
+    """As Micro's, it keeps the head as large as the largest plan so far."""
+
+    largest = 0
+
+    def resize_buffer(self, request, op=None):
+        if request.what is Use.PLAN:
+            self.largest = max(self.largest, request.bytes)
+            request = Request(request.what, self.largest)
+        super().resize_buffer(request, op)
+
+    def allocate_persistent_buffer(self, request, op=None, tensor=None):
+        is_there = request.what is Use.ALLOCATOR and self.demands and request.bytes == self.demands[0].bytes
+        return self.tail if is_there else super().allocate_persistent_buffer(request, op, tensor)
+
+
+def allocate_together(models, target, capacity):
+    settings, allocator = Settings().but(target=target), OneForAll(capacity, Recorder(), backed=False)
+    for model in models:
+        runtime = MicroRuntime(model, settings, capacity, backed=False)
+        runtime.allocator = allocator
+        runtime.allocate_tensors()
+
+
+@pytest.mark.parametrize("target", ["cortex-m55", "esp32-s3"])
+def test_a_shared_arena_is_the_smallest_in_which_they_allocate_in_turn(counter, target):
+    spotter, counter = arenalab.load(arenalab.example("keyword_spotter")), arenalab.load(counter)
+    for models in ([spotter], [spotter, counter], [counter, spotter], [counter] * 3):
+        shared = arenalab.plan(models, target=target, shared=True).needed_bytes
+        allocate_together(models, target, shared)
+        with pytest.raises(ArenaTooSmall):
+            allocate_together(models, target, shared - 1)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_several_models_have_a_figure_for_each_target(chain, counter, shared):
+    options = {"shared": shared, "variable_arena": "auto"}
+    on_s3 = arenalab.plan([chain, counter], target="esp32-s3", **options).needed_bytes
+    both = arenalab.plan([chain, counter], budget=on_s3 - 1, **options)
+    assert f"{on_s3:,}  esp32-s3" in repr(both.by_target)
+    assert f"esp32-s3 ({on_s3:,} B)" in repr(both)
+
+
+def test_a_resize_that_reads_outside_the_image_does_not_fit():
+    def resized(width):
+        g = arenalab.Graph()
+        g.output(g.resize_bilinear(g.input("x", (1, 1, 2, 1), "int8", scale=0.1, zero_point=0), [1, width]))
+        return g
+
+    assert arenalab.verdict(resized(64), runtime="micro")
+    assert "reads outside" in arenalab.verdict(resized(110), runtime="micro").reason  # 109 steps of 19/1024 pass 2

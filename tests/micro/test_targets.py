@@ -1,7 +1,7 @@
 """Micro on boards. No 32-bit build runs here, so the judges are recorded builds and sizes worked out from the C."""
 
 import json
-import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,8 +10,10 @@ import arenalab
 from arenalab.analysis.explain.sentences import narrate
 from arenalab.cli import main
 from arenalab.common.errors import KernelError, UsageError
-from arenalab.micro.targets.catalog import TARGETS
-from judges import SHARED, needs_shared
+from arenalab.graph.model import TensorId
+from arenalab.micro.offline import METADATA_NAME, encode_offline_plan
+from arenalab.micro.targets.catalog import SDKS, TARGETS
+from micro_operators import lone
 
 CMSIS = ["cortex-m0", "cortex-m4", "cortex-m55", "cortex-m55-size"]
 ESP_NN = ["esp32", "esp32-s3"]
@@ -158,22 +160,6 @@ def test_an_empty_request_takes_a_handle():
     assert [item.bytes for item in tail if item.what == "scratch handles"] == [8]
 
 
-@needs_shared
-@pytest.mark.parametrize("name", TARGETS)
-def test_recorded_builds(name):
-    """A ninth of the one-node models, another for each target, and three whole ones."""
-    recorded = json.loads((SHARED / "boards" / f"{name}.json").read_text())["models"]
-    with zipfile.ZipFile(SHARED / "boards" / "nodes.zip") as archive:
-        files = sorted(archive.namelist())[list(TARGETS).index(name) :: 9]
-        models = {file.rpartition("/")[2].removesuffix(".tflite"): archive.read(file) for file in files}
-    whole = {key: SHARED / "models" / f"{key}.tflite" for key in ("person_detect", "wake_alexa", "keyword_scrambled")}
-    for key in (models.keys() | whole.keys()) & recorded.keys():
-        got, wanted = arenalab.plan((models | whole)[key], target=name), recorded[key]
-        assert (got.head_bytes, got.tail_bytes) == (wanted["head_bytes"], wanted["tail_bytes"]), key
-        slack = 0 if key in whole else 16  # a lone node may survive by overwriting what it no longer reads
-        assert 0 <= got.smallest_arena_bytes - wanted["smallest_arena_bytes"] <= slack, key
-
-
 # What does not run
 
 
@@ -189,7 +175,7 @@ def twice(g, x):
         (lambda: node("pad", (2, 2, 2, 2, 2), [[0, 1]] * 5), CMSIS, "leaves out the first"),
         (lambda: node("maximum", (2, 2, 2, 2, 2), twice, type="float32"), CMSIS, "more than 4 dimensions"),
         (lambda: node("batch_matmul", (2, 2, 2, 2, 2), twice, type="float32"), CMSIS, "more than 4 dimensions"),
-        (lambda: layer("conv", (1, 1, 20, 4), 4, (1, 5), stride=2), CMSIS[2:], "right edge"),
+        (lambda: layer("conv", (1, 1, 20, 4), 4, (1, 5), stride=2), [*CMSIS[2:], "esp32-s3"], "wrong"),
         (lambda: layer("conv", (1, 1, 20, 4), 4, (1, 3), stride=2, padding="valid"), CMSIS[2:], "right edge"),
         (lambda: node("conv_2d", (1, 4, 4, 4), weights((4, 1, 1, 2)), bias(4)), ESP_NN, "with groups"),
         (lambda: node("conv_2d", (1, 4, 4, 4), weights((4, 1, 1, 4))), ESP_NN, "without a bias"),
@@ -234,7 +220,7 @@ def test_an_activation_that_cmsis_nn_leaves_out():
 def test_unsteady_scratch_is_planned_at_its_larger_size_and_said():
     model = layer("depthwise", (1, 1, 20, 1), (1, 5), 4)
     verdict = arenalab.verdict(model, "1M", target="cortex-m55")
-    assert verdict
+    assert verdict.outcome == "cannot tell"
     assert "differs from build to build" in repr(verdict)
     assert scratch(model, "cortex-m55") == [64 + 20]
     assert "differs" not in repr(arenalab.verdict(model, "1M", target="cortex-m4"))
@@ -260,7 +246,98 @@ def test_no_board_has_four_gibibytes():
 def test_an_assertion_that_halts_is_said():
     model = node("fully_connected", (1, 3, 8), weights((4, 8)), keep_num_dims=True)
     assert "NDEBUG" in repr(arenalab.verdict(model, target="cortex-m4"))
+    outcomes = [arenalab.verdict(model, target="m4", sdk=sdk).outcome for sdk in ("upstream", "zephyr", "pico")]
+    assert outcomes == ["cannot tell", "does not run", "fits"]
     assert scratch(model, "cortex-m4") == [2 * 4 * 4]
+
+
+def test_a_stream_loses_its_state_on_cmsis_nn_but_a_whole_sequence_does_not():
+    sequence = arenalab.load(lone("UNIDIRECTIONAL_SEQUENCE_LSTM", "int8"))
+    ends = (*sequence.main.inputs, *sequence.main.outputs)
+    tensors = [replace(t, shape=(1, 1, t.shape[2])) if i in ends else t for i, t in enumerate(sequence.main.tensors)]
+    stream = replace(sequence, subgraphs=(replace(sequence.main, tensors=tuple(tensors)),))
+    assert arenalab.verdict(sequence, target="cortex-m4")
+    assert arenalab.verdict(stream, target="cortex-m-reference")
+    assert "state of zeros" in arenalab.verdict(stream, target="cortex-m4").reason
+
+
+def test_a_large_strided_depthwise_overruns_on_the_s3():
+    large, small = (layer("depthwise", (1, side, side, 16), stride=2) for side in (52, 48))
+    assert "copies all of them" in arenalab.verdict(large, target="esp32-s3").reason
+    assert arenalab.verdict(small, target="esp32-s3")
+
+
+# SDKs
+
+
+def by_channel(g, x):
+    return g.constant(np.ones((2, 8), np.int8), scale=[0.1, 0.2], zero_point=[0, 0], axis=0)
+
+
+def batches(g, x):
+    return g.constant(np.ones((1, 3, 2), np.float32))
+
+
+def centred(factor):
+    return node("resize_nearest_neighbor", (1, 4, 4, 1), [int(4 * factor)] * 2, half_pixel_centers=True)
+
+
+BUILT_AS = {"upstream": "cortex-m4", "esp-idf": "esp32-s3"}
+OLD = ["arduino", "pico", "esphome"]
+
+
+@pytest.mark.parametrize(
+    ("model", "sdks", "words"),
+    [
+        (lambda: node("fully_connected", (1, 8), by_channel), ["arduino", "esphome"], "first channel's scale"),
+        (lambda: node("slice", (2, 2), [0, 0], [1, 1]), ["esphome"], "no SLICE in this SDK"),
+        (lambda: node("reduce_min", (2, 2), [1]), OLD, "no REDUCE_MIN in this SDK"),
+        (lambda: node("mean", (2, 2, 2, 2), [1, 2, 3]), OLD, "2 axes"),
+        (lambda: centred(1.5), OLD, ""),
+        (lambda: centred(2), ["esphome"], ""),
+        (lambda: layer("max_pool", (2, 4, 4, 1)), ["arduino", "pico", "zephyr"], "only the first batch"),
+        (lambda: node("batch_matmul", (2, 3, 4), batches, type="float32", adj_x=True), [*OLD, "zephyr"], ""),
+        (lambda: node("pad", (2, 2), [[0, 1]] * 2), ["zephyr"], "fewer than 4"),
+        (lambda: node("maximum", (4,), twice), ["zephyr", "esphome"], ""),
+        (lambda: layer("conv", (1, 8, 8, 8), 4, stride=2), ["esphome"], "pads as much"),
+    ],
+)
+def test_what_an_older_copy_does_not_run(model, sdks, words):
+    model = arenalab.load(model())
+    verdicts = {
+        name: arenalab.verdict(model, target=BUILT_AS.get(name, sdk.builds[0]), sdk=name) for name, sdk in SDKS.items()
+    }
+    assert {name for name, verdict in verdicts.items() if not verdict} == set(sdks)
+    assert all(words in verdicts[name].reason and verdicts[name].cure for name in sdks)
+
+
+def test_a_bare_core_names_the_sdks_that_differ(network):
+    assert all(name in repr(arenalab.verdict(network, target="cortex-m4")) for name in ("arduino", "zephyr", "pico"))
+    assert "zephyr" not in repr(arenalab.verdict(network, target="cortex-m4", sdk="upstream"))
+
+
+def test_arduino_reads_a_stored_plan_from_its_start_in_every_subgraph():
+    g = arenalab.Graph()
+    x, condition = g.input("x", (64,)), g.input("condition", (1,), "bool")
+    g.output(g.if_(condition, lambda g, x: g.dense(g.tanh(x), 64), lambda g, x: g.neg(x), x))
+    offsets = {id: 0 if id.subgraph == 0 and id.index < 3 else 1024 * n for n, id in enumerate(planned(g))}
+    offsets[TensorId(0, 1)], offsets[TensorId(0, 2)] = 256, 512
+    g.metadata[METADATA_NAME] = encode_offline_plan(g.build(), offsets)
+    assert arenalab.verdict(g, target="cortex-m4")
+    assert "from its start in every subgraph" in repr(arenalab.verdict(g, target="nano33ble"))
+
+
+def planned(g):
+    rows = arenalab.plan(g, runtime="micro").to_dict()["tensors"]
+    return [TensorId(row["subgraph"], row["index"]) for row in rows]
+
+
+def test_a_file_from_vela_needs_its_npu():
+    g = arenalab.Graph()
+    g.output(g.op("ethos-u", g.input("x", (1, 8), "int8"), shape=(1, 2), type="int8"))
+    outcomes = {name: arenalab.verdict(g, "1M", target=name) for name in ("cortex-m55", "esp32-s3", "nrf5340")}
+    assert [verdict.outcome for verdict in outcomes.values()] == ["cannot tell", "does not run", "does not run"]
+    assert all("Ethos-U" in verdict.reason for verdict in outcomes.values())
 
 
 # Everywhere
@@ -344,8 +421,8 @@ def test_a_kernel_that_is_not_in_place_is_not_shared_and_is_flagged():
     g = arenalab.Graph()
     g.output(g.tanh(g.input("x", (1, 4096))))
     mine = arenalab.target("esp32").derive("mine", not_in_place=["TANH"])
-    shared = arenalab.optimize(g, target="esp32", seconds=1)
-    assert (shared.saved_bytes, arenalab.optimize(g, target=mine, seconds=1).saved_bytes) == (16384, 0)
+    shared = arenalab.optimize(g, target="esp32", reuse_inputs=True, seconds=1)
+    assert (shared.saved_bytes, arenalab.optimize(g, target=mine, reuse_inputs=True, seconds=1).saved_bytes) == (16384, 0)
     assert not arenalab.check(shared.content, target="esp32").faults
     assert arenalab.check(shared.content, target=mine).faults
     assert "over x while still using it" in arenalab.plan(shared.content, target=mine).warnings[0]

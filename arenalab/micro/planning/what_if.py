@@ -8,7 +8,7 @@ from arenalab.common.errors import UsageError
 from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import Model, TensorId
 from arenalab.micro.allocator import Request
-from arenalab.micro.lifetimes import UNMARKED, Lifetimes
+from arenalab.micro.lifetimes import UNMARKED, MicroLifetimes
 from arenalab.micro.operators.needs import Scratch
 from arenalab.micro.planners import HeadBuffer, HeadPlanner
 from arenalab.micro.runtime import MicroRuntime
@@ -16,8 +16,7 @@ from arenalab.packing.answers import checked_life, checked_offset, checked_offse
 from arenalab.packing.problem import Buffer, Planner
 from arenalab.runtime.op import Op
 from arenalab.runtime.tensor import Tensor
-from arenalab.settings import Lifetimes as ChooseLifetimes
-from arenalab.settings import Settings
+from arenalab.settings import ChooseLifetimes, Settings
 from arenalab.trace.events import LifeChosen, Moved, Ordered
 from arenalab.trace.marks import line_of
 from arenalab.trace.recorder import Recorder
@@ -41,7 +40,7 @@ class WhatIfRuntime(MicroRuntime):
         """The stored plan reuses a kept tensor's bytes, so the planner must find it others."""
         return {id: offset for id, offset in super().get_offline_planned_offsets().items() if id not in self.kept}
 
-    def mark_lifetimes(self, planned: list[Tensor]) -> Lifetimes:
+    def mark_lifetimes(self, planned: list[Tensor]) -> MicroLifetimes:
         lives, keeps_all = super().mark_lifetimes(planned), self.is_linear and self.settings.planner
         lives.update_last_used(planned if keeps_all else map(self.tensor, self.kept), Role.KEPT)
         if self.settings.lifetimes:
@@ -59,7 +58,7 @@ class WhatIfRuntime(MicroRuntime):
         return plan
 
 
-def _choose_lifetimes(lives: Lifetimes, model: Model, choose: ChooseLifetimes) -> None:
+def _choose_lifetimes(lives: MicroLifetimes, model: Model, choose: ChooseLifetimes) -> None:
     """The user's function counts in one subgraph's nodes, which are turned into planner steps."""
     for subgraph, spec in zip(lives.subgraphs, model.subgraphs, strict=True):
         reached = [t for t in subgraph.tensors[: len(spec.tensors)] if lives.first.get(t, UNMARKED) != UNMARKED]

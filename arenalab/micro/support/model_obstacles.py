@@ -8,6 +8,7 @@ from arenalab.common.wording import listing, quoted, shape, size
 from arenalab.graph.compression import COMPRESSED
 from arenalab.graph.flatbuffer.reader import IN_ANOTHER_FILE
 from arenalab.graph.model import Model, Node, SubgraphSpec, TensorSpec
+from arenalab.micro.offline import misread
 from arenalab.micro.operators.resource_variables import key_of
 from arenalab.micro.support.refusals import node_name, scratch_of
 from arenalab.micro.targets.target import Target
@@ -19,8 +20,10 @@ NO_SUCH_TYPES = ("string", "variant", "int2", "uint4", "float8_e4m3fn", "float8_
 
 
 def about(model: Model, target: Target) -> Iterator[Obstacle]:
-    for rule in (_types, _weights, _boundaries, _variables, *target.rules):
+    for rule in (_types, _weights, _boundaries, _variables, _recurrent_loops, *target.rules):
         yield from rule(model)
+    if not target.sdk.reads_plan_by_subgraph:
+        yield from misread(model)
 
 
 def unreached_scratch(subgraphs: Sequence[Subgraph], timeline: Sequence[Column]) -> Iterator[Obstacle]:
@@ -69,6 +72,21 @@ def _boundaries(model: Model) -> Iterator[Obstacle]:
                 where = f"node {index} ({node.op}){f' of subgraph {number}' if number else ''}"
                 ends = " to ".join(f"{quoted(t.name)} ({shape(t.shape)} {t.type})" for t in pair)
                 yield Obstacle(f"Micro stops at {where} when it comes to copy {ends}.", f"{cures.FIXED_SHAPES}.")
+
+
+def _recurrent_loops(model: Model) -> Iterator[Obstacle]:
+    """A loop whose body multiplies by weights and then gates is a recurrent layer that the converter did not fuse."""
+    for index, node in enumerate(model.main.nodes):
+        body = model.subgraphs[node.options["body_subgraph_index"]].nodes if node.op == "WHILE" else ()
+        ops = {each.op for each in body}
+        if ops & {"FULLY_CONNECTED", "BATCH_MATMUL"} and "LOGISTIC" in ops:
+            yield Obstacle(
+                f"Node {index} (WHILE) looks like an LSTM or a GRU that the converter left as a loop.",
+                "To have an LSTM fused into one operator, export it from Keras 2 (tf_keras) with a fixed batch size. "
+                "Or give the layer unroll=True, which also suits a GRU.",
+                Weight.NOTE,
+                topic="recurrent loop",
+            )
 
 
 def _copied(model: Model, graph: SubgraphSpec, node: Node) -> Iterator[tuple[TensorSpec, TensorSpec]]:
