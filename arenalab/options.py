@@ -10,7 +10,7 @@ from arenalab.settings import ChooseLifetimes, Partitioner
 Size = int | str  # such as 98304 or "96k"
 
 
-class WhatIfs(TypedDict, total=False):
+class CommonOptions(TypedDict, total=False):
     """Those that both interpreters take. A key is a tensor's name, index or id."""
 
     resize: Mapping[Any, Sequence[int]] | None
@@ -23,14 +23,14 @@ class WhatIfs(TypedDict, total=False):
     offsets: Mapping[Any, Size]
 
 
-class LiteOptions(WhatIfs, total=False):
+class LiteOptions(CommonOptions, total=False):
     kernels: Literal["optimized", "reference"]
     sharing: Literal["litert", "safe", "none"] | Callable[[Any], Any]
     delegate: Literal["xnnpack", "none"] | Callable[[Any], Any] | None
     partitioner: Partitioner | None
 
 
-class MicroOptions(WhatIfs, total=False):
+class MicroOptions(CommonOptions, total=False):
     target: Any
     sdk: str | None
     pointer_bits: Literal[64, 32]

@@ -187,7 +187,7 @@ def test_what_a_library_does_not_run(model, targets, words):
     for name in TARGETS:
         verdict = arenalab.verdict(model, "1M", target=name)
         if name in targets:
-            assert f"does not run on {name}," in verdict.headline
+            assert verdict.outcome == "does not run"
             assert words in verdict.reason
         else:
             assert verdict, name
