@@ -39,7 +39,7 @@ class MicroRuntime(MicroContext):
         self.tensors = [tensor for subgraph in self.subgraphs for tensor in subgraph.tensors]  # those in the file
         self.variables = [tensor for subgraph in self.subgraphs for tensor in subgraph.variables]
         self.scratch: list[Tensor] = []  # the buffers that kernels have asked for
-        self.is_linear = settings.preserve_all_tensors  # which planner it has
+        self.is_linear = settings.preserve_all_tensors  # the linear planner reuses nothing; the greedy one does
 
     def allocate_tensors(self, subgraph: int = 0) -> None:
         """Each pass goes over every node of every subgraph, whether or not anything calls it."""
@@ -62,6 +62,7 @@ class MicroRuntime(MicroContext):
             take(request)
 
     def start_model_allocation(self) -> None:
+        """A record in the tail for each subgraph, tensor and node. `aligned` asks for a pointer's alignment."""
         take, records = self.allocator.allocate_persistent_buffer, self.records
         take(records.aligned(Use.ALLOCATOR, records.options_allocator))
         self.make_room_for_scratch_requests()
@@ -124,11 +125,11 @@ class MicroRuntime(MicroContext):
         offline = self.get_offline_planned_offsets()
         self.allocate_variables(offline)
 
+        # Constants stay in the file, and variables are now in the tail. A buffer's number settles ties of size.
         planned = {t: number for number, t in enumerate(everything) if t.kind is Kind.ARENA and t.bytes}
-        offline = {tensor.id: offline[tensor.id] for tensor in planned if tensor.id in offline}  # not a constant's
+        offline = {tensor.id: offline[tensor.id] for tensor in planned if tensor.id in offline}
         if offline:
-            moved = ids([tensor for tensor in self.variables if tensor.id in offline])
-            self.record(OfflinePlanRead(len(offline), len(planned) - len(offline), moved))
+            self.record(OfflinePlanRead(len(offline), len(planned) - len(offline), self.variables_in_head()))
         lives = self.mark_lifetimes(list(planned))
         buffers = [
             HeadBuffer(number, round_up(t.bytes, self.settings.offset_alignment), lives.first[t], lives.last[t], t.id)
@@ -155,6 +156,9 @@ class MicroRuntime(MicroContext):
                 tensor.kind = Kind.ARENA
             else:
                 self.keep_in_tail(tensor, Use.VARIABLE)
+
+    def variables_in_head(self) -> tuple[TensorId, ...]:
+        return ids([tensor for tensor in self.variables if tensor.kind is Kind.ARENA and tensor.bytes])
 
     def mark_lifetimes(self, planned: list[Tensor]) -> MicroLifetimes:
         lives = MicroLifetimes(self.subgraphs, planned)
@@ -187,6 +191,7 @@ class MicroRuntime(MicroContext):
                 self.allocator.reset_temp_allocations(op)
 
     def reset(self) -> None:
+        """All state starts at its zero point."""
         for tensor in self.variables:
             tensor.reset()
         for _, op in self.nodes:

@@ -38,7 +38,7 @@ class MicroSubgraph(Subgraph):
     def prepare(self, op: Op) -> None:
         """The kernel looks at its tensors. It gets blocks in the tail at once, and scratch when the head is planned."""
         row = self.runtime.row(op)
-        if not row.looks_last:
+        if not row.looks_last:  # the order decides whether the smallest arena must hold both at once
             self.describe_tensors(op, row.looks(op))
         for need in self.runtime.prepare_kernel(op):
             if isinstance(need, Request):

@@ -204,7 +204,7 @@ class MicroPlan(Plan):
     def _parts(self) -> str:
         parts = f"The head takes {size(self.head_bytes)} and the tail {size(self.tail_bytes)}"
         if self.setup_bytes > 0 and self.setup_decides:
-            more = f"Another {size(self.setup_bytes)} are needed only while allocating"
+            more = f"Another {size(self.setup_bytes)} are needed only for a moment"
             return f"{parts}. {more}, for the {self.decided_by}."
         if self.setup_bytes:
             change = f"{size(abs(self.setup_bytes))} {'more' if self.setup_bytes > 0 else 'less'}"
