@@ -422,7 +422,10 @@ def test_a_kernel_that_is_not_in_place_is_not_shared_and_is_flagged():
     g.output(g.tanh(g.input("x", (1, 4096))))
     mine = arenalab.target("esp32").derive("mine", not_in_place=["TANH"])
     shared = arenalab.optimize(g, target="esp32", reuse_inputs=True, seconds=1)
-    assert (shared.saved_bytes, arenalab.optimize(g, target=mine, reuse_inputs=True, seconds=1).saved_bytes) == (16384, 0)
+    assert (shared.saved_bytes, arenalab.optimize(g, target=mine, reuse_inputs=True, seconds=1).saved_bytes) == (
+        16384,
+        0,
+    )
     assert not arenalab.check(shared.content, target="esp32").faults
     assert arenalab.check(shared.content, target=mine).faults
     assert "over x while still using it" in arenalab.plan(shared.content, target=mine).warnings[0]
