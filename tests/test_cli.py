@@ -165,3 +165,9 @@ def test_a_command_runs_on_a_picture_and_names_the_top_output(run, command, tmp_
         status, out, err = run(*command, "colour.tflite", "--input", given, "--mean", "0", "--std", "2", *flags)
         assert (status, err) == (0, "")
         assert "a=blue.png goes into image" in out and f"100  [{top}]" in out
+
+
+def test_the_table_of_boards_is_printed_on_request(run):
+    status, out, _ = run("plan", "example:tour", "--by-target")
+    needed = arenalab.plan(arenalab.example("tour"), target="esp32").needed_bytes
+    assert status == 0 and any(row.split()[:2] == [f"{needed:,}", "esp32"] for row in out.splitlines())

@@ -41,6 +41,7 @@ def parser() -> ArgumentParser:
 
     plan = command(commands.plan, flags.model, flags.others, flags.settings, flags.inputs, flags.json)
     plan.add_argument("--csv", action="store_true", help="print a row for each tensor")
+    plan.add_argument("--by-target", action="store_true", help="Micro: print what it needs on each board instead")
     plan.add_argument("--run", dest="invoke", action="store_true", help="invoke once, and report that run's peak")
 
     command(commands.costs, flags.model, flags.settings, flags.json)

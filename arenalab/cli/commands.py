@@ -34,6 +34,8 @@ def plan(arguments: Namespace) -> bool:
     from arenalab.analysis.plans.planning import unless_failed
     from arenalab.api.planning import advised, trace_for
 
+    if arguments.by_target:
+        return _plan_by_target(arguments)
     if arguments.others or arguments.shared:
         return _plan_several(arguments)
     model, budget, run = model_of(arguments), arguments.budget, run_of(arguments)
@@ -50,6 +52,17 @@ def plan(arguments: Namespace) -> bool:
     if (arguments.json or arguments.csv) and (_has_budget(arguments) or not found.verdict):
         print(found.verdict, file=sys.stderr)
     return _is_finding(found.verdict, arguments)
+
+
+def _plan_by_target(arguments: Namespace) -> bool:
+    if arguments.json or arguments.csv or arguments.invoke or arguments.input:
+        raise UsageError("--by-target prints one table. For JSON, CSV or a run, choose a board with --target.")
+    models = models_of(arguments)
+    found = arenalab.plan(models, shared=arguments.shared, **options_of(arguments, models[0]))
+    print(found.by_target)
+    if is_finding := _is_finding(found.verdict, arguments):
+        print(found.verdict, file=sys.stderr)
+    return is_finding
 
 
 def _plan_several(arguments: Namespace) -> bool:
