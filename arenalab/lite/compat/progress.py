@@ -26,7 +26,9 @@ class Progress:
         elif monotonic() >= self.show_at:
             from tqdm.auto import tqdm
 
-            self.bar = tqdm(desc="Invoke", total=self.nodes, initial=self.done, unit="node", leave=False, miniters=0)
+            self.bar = tqdm(  # with disable=None, only in a terminal or a notebook
+                desc="Invoke", total=self.nodes, initial=self.done, unit="node", leave=False, miniters=0, disable=None
+            )
 
     def close(self) -> None:
         if self.bar is not None:
