@@ -22,6 +22,7 @@ from arenalab.trace.trace import Trace
 RUNS_WITH_STATE = 3  # a kernel that forgets its state is right the first time
 AMPLITUDES = (1, 1 / 4, 1 / 32)  # loud noise drives most classifiers to one end of their scale
 ENOUGH_LEVELS = 4
+LARGEST_RUN_UNASKED = 8 * 2**20  # bytes. The kernels hold integer weights as floats, in up to ten times the room
 THROUGH_FLOATS = ("MEAN", "SUM", "ELU", "SQRT", "RSQRT")  # even for int8, in some copies of Micro
 
 
@@ -58,6 +59,8 @@ def self_test(plan: MicroPlan, given: Inputs) -> SelfTest:
     """With no inputs given, the first that gives varied outputs, or else the best."""
     if given is not None:
         return _expecting(_run(plan, given))
+    if plan.flash_bytes > LARGEST_RUN_UNASKED:
+        raise UnsupportedError("Running so large a model takes much memory. To do so anyway, give inputs (--input).")
     best, most = None, -1.0
     for inputs in _candidates(plan.trace.model):
         trace = _run(plan, inputs)

@@ -143,7 +143,7 @@ def _self_tests(plans: dict[str, MicroPlan], inputs: Inputs) -> tuple[dict[str, 
         except UnsupportedError as error:
             if inputs is not None:
                 raise UsageError(f"SelfTest() cannot use those inputs, so nothing was written. {error}") from None
-            reasons.append(f"{name} has no SelfTest(), as it could not be run here. {error}")
+            reasons.append(f"{name} has no SelfTest(), as it was not run here. {error}")
     return tests, reasons
 
 
