@@ -87,11 +87,12 @@ class DelegatedPlan(LitePlan):
     def summary(self) -> list[str]:
         file = Item("the file, besides", self.mapped_bytes, "mapped, so the system may drop its pages")
         note = "" if self.is_own else "Estimates are for x86-64 with AVX2. "
-        when = "At the peak of the run the" if self.outline.has_run else "The"
+        when = "At the peak of the run, on" if self.outline.has_run else "On"
         return [
-            f"{when} bill on LiteRT with {self._who}:",
+            f"{when} LiteRT with {self._who}, it is made of:",
             self.bill.table(self.bill.sum, file),
-            f"{note}Values come from arenalab's reference kernels, not from the delegate's.",
+            f"{note}LiteRT's code and its own description of the model come on top.",
+            "Values come from arenalab's reference kernels, not from the delegate's.",
         ]
 
     @property

@@ -1,1 +1,1 @@
-"""What the real LiteRT refuses although arenalab can plan it."""
+"""What the real LiteRT refuses or gets wrong, although arenalab can plan it."""

@@ -9,6 +9,7 @@ from arenalab.common.obstacle import Obstacle
 from arenalab.graph.elements import DTYPES
 from arenalab.kernels.stablehlo.elementwise import combiner
 from arenalab.lite.support.blocks import lacks_for_blocks
+from arenalab.lite.support.wrong import wrong_result
 from arenalab.runtime import cures
 from arenalab.runtime.acceptance import (
     ANY,
@@ -265,9 +266,10 @@ def accepted(op: str) -> Accepts:
 
 
 def note_obstacle(op: Op) -> None:
-    """Say why the real LiteRT does not get past this node, and the cure. Only a trace tells of it."""
-    if op.host.recorder.on and not (op.obstacle or op.has_users_kernel) and (missing := _lack(op)):
-        op.obstacle = missing._replace(text=f"the real LiteRT has {missing.text}")
+    """Say why the real LiteRT does not get past this node, or gets it wrong. Only a trace tells of it."""
+    if op.host.recorder.on and not (op.obstacle or op.has_users_kernel):
+        missing = _lack(op)
+        op.obstacle = missing._replace(text=f"the real LiteRT has {missing.text}") if missing else wrong_result(op)
 
 
 def _lack(op: Op) -> Obstacle | None:
