@@ -1,33 +1,34 @@
-"""How arenalab's cost grows, as ratios measured side by side: python benchmarks/scale.py [MODEL]
+"""Whole commands, timed beside the first release and the real LiteRT: python benchmarks/scale.py
 
-Times are the least CPU time of several alternating rounds. MODEL is the file that the command line is timed on.
-The exit status is 1 if a ratio is past its target.
+A time is the least CPU time of several alternating rounds, with bytecode cached as it is for a user.
+It takes about two minutes. The exit status is 1 if a figure is past its target.
 """
 
 import argparse
 import gc
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import time
-import tracemalloc
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import arenalab
-from arenalab.common.bulk import in_bulk
-from arenalab.graph.model import Model
-from arenalab.lite.runtime import LiteRuntime
-from arenalab.settings import Settings
 
 Work = Callable[[], object]
-SMALL, LARGE, WIDE = 1_000, 10_000, 2_000
-BYTECODE = TemporaryDirectory()
+HERE = Path(__file__).resolve().parents[1]
+RELEASE = "86d28f8"
+SMALL, LARGE, WIDE, MEGABYTES = 1_000, 10_000, 1_500, 40
+
+# A child's peak counts its parent's at the fork, so a small process starts the command and reports on it.
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6)"""
 
 
 def residual_chain(nodes: int) -> bytes:
@@ -41,11 +42,25 @@ def residual_chain(nodes: int) -> bytes:
 
 
 def wide(branches: int) -> bytes:
-    """Every branch's result is alive until they are all joined."""
+    """Every branch's result is alive until they are joined, ten at a time since Micro joins no more."""
     g = arenalab.Graph("wide")
     x = g.input("x", (1, 16))
-    g.output(g.concatenation(*(g.dense(x, 4 + branch % 37) for branch in range(branches)), axis=1))
+    parts = [g.dense(x, 4 + branch % 37) for branch in range(branches)]
+    g.output(*(g.concatenation(*parts[first : first + 10], axis=1) for first in range(0, branches, 10)))
     return g.to_bytes()
+
+
+def heavy(megabytes: int) -> bytes:
+    g = arenalab.Graph("heavy")
+    x = g.input("x", (1, 500))
+    for _ in range(megabytes):
+        x = g.dense(x, 500)
+    g.output(x)
+    return g.to_bytes()
+
+
+def planning(model: object, **options: object) -> Work:
+    return lambda: arenalab.plan(model, **options).arena_bytes
 
 
 def cpu_seconds() -> float:
@@ -60,71 +75,78 @@ def seconds(work: Work) -> float:
     return cpu_seconds() - start
 
 
-def peak_megabytes(work: Work) -> float:
-    tracemalloc.start()
-    try:
-        work()
-        return tracemalloc.get_traced_memory()[1] / 1e6
-    finally:
-        tracemalloc.stop()
+class Bench:
+    def __init__(self, folder: Path, release: Path | None, rounds: int) -> None:
+        self.folder, self.rounds, self.missed = folder, rounds, False
+        self.release = release.resolve() if release else self.check_out(RELEASE)
+
+    def check_out(self, commit: str) -> Path:
+        subprocess.run(["git", "archive", "-o", self.folder / "release.zip", commit, "arenalab"], cwd=HERE, check=True)
+        shutil.unpack_archive(self.folder / "release.zip", self.folder / "release")
+        return self.folder / "release"
+
+    def file(self, name: str, content: bytes) -> Path:
+        (path := self.folder / f"{name}.tflite").write_bytes(content)
+        return path
+
+    def python(self, *words: str | Path, package: Path = HERE) -> Callable[[], str]:
+        cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(self.folder / "bytecode")}
+        env = os.environ | cached | {"PYTHONPATH": str(package), "OPENBLAS_NUM_THREADS": "1"}
+        return lambda: subprocess.check_output([sys.executable, *words], cwd=self.folder, env=env, text=True)
+
+    def plan(self, *words: str | Path, package: Path = HERE) -> Work:
+        return self.python("-m", "arenalab", "plan", *words, package=package)
+
+    def compare(self, title: str, target: float, ours: Work, other: Work, times: int = 1) -> None:
+        rounds = [(seconds(ours), seconds(other)) for _ in range(times * self.rounds)]
+        first, second = map(min, zip(*rounds, strict=True))
+        self.report(f"{title} ({first:.2f} s, {second:.3f} s)", first / second, target, "")
+
+    def report(self, title: str, figure: float, target: float, unit: str) -> None:
+        self.missed |= figure > target
+        print(f"{title:84}{figure:8.2f} {unit:2}{target:8.2f}{'  MISSED' * (figure > target)}", flush=True)
 
 
-@in_bulk()
-def allocate(model: Model) -> None:
-    """As an interpreter plans: with no trace."""
-    LiteRuntime(model, Settings(), backed=False).main.allocate_tensors()
+def measure(bench: Bench) -> None:
+    small, large = (bench.file(f"chain{nodes}", residual_chain(nodes)) for nodes in (SMALL, LARGE))
+    usual, micro = bench.file("resnet", arenalab.example("resnet").to_bytes()), ("--runtime", "micro")
+    for package in (HERE, bench.release):  # which caches the bytecode
+        bench.plan(usual, package=package)(), bench.plan(usual, *micro, package=package)()
+    print(f"{'':84}{'figure':>8}   {'target':>8}")
 
+    numpy = bench.python("-c", "import numpy")
+    bench.compare("`plan` on a small ResNet, against `import numpy`", 4, bench.plan(usual), numpy, times=3)
+    for runtime, flags in (("LiteRT", ()), ("Micro", micro)):
+        ours, released = bench.plan(large, *flags), bench.plan(large, *flags, package=bench.release)
+        bench.compare(f"`plan` for {runtime} on {LARGE:,} nodes, against release {RELEASE}", 1 / 3, ours, released)
 
-def allocate_on_litert(content: bytes) -> None:
-    no_delegate = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-    Interpreter(model_content=content, experimental_op_resolver_type=no_delegate).allocate_tensors()
+    model, bare = arenalab.load(large), OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+    bench.compare(
+        "arenalab.plan on them, loaded, against LiteRT's load and allocate",
+        10,
+        planning(model),
+        lambda: Interpreter(str(large), experimental_op_resolver_type=bare).allocate_tensors(),
+        times=3,
+    )
+    sides = (planning(path, preserve_all_tensors=True) for path in (large, small))
+    bench.compare(f"arenalab.plan with all tensors preserved, {LARGE:,} nodes against {SMALL:,}", 15, *sides)
 
-
-def planning(content: bytes | Model, **options: object) -> Work:
-    return lambda: arenalab.plan(content, **options).arena_bytes
-
-
-def running(*words: str | Path) -> Work:
-    """With bytecode cached, as it is for a user, from the second round on."""
-    cached = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": BYTECODE.name}
-    return lambda: subprocess.run([sys.executable, *words], check=True, capture_output=True, env=os.environ | cached)
+    crowded = bench.plan(bench.file("wide", wide(WIDE)), *micro)
+    least = min(seconds(crowded) for _ in range(bench.rounds))
+    bench.report(f"`plan` for Micro with {WIDE:,} tensors alive at once", least, 3, "s")
+    command = "-m", "arenalab", "firmware", bench.file("heavy", heavy(MEGABYTES)), "--target", "cortex-m7", "-o", "out"
+    peak = float(bench.python("-c", PEAK, sys.executable, *command)())
+    bench.report(f"The peak memory of `firmware` on {MEGABYTES} MB of weights", peak, 200, "MB")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", nargs="?", type=Path, metavar="MODEL")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--release", type=Path, metavar="FOLDER", help=f"a checkout of {RELEASE} (default: from git)")
+    parser.add_argument("--rounds", type=int, default=2)
     arguments = parser.parse_args()
-    verdicts = []
-
-    def compare(title: str, target: float, ours: Work, other: Work, measure: Callable[[Work], float] = seconds) -> None:
-        rounds, unit = (arguments.rounds, "s") if measure is seconds else (1, "MB")
-        first, second = map(min, zip(*((measure(ours), measure(other)) for _ in range(rounds)), strict=True))
-        verdicts.append(first <= target * second)
-        figures = f"{first:8.3f} {unit:2} {second:8.3f} {unit:2} {first / second:6.1f} {target:6}"
-        print(f"{title:62} {figures}{'' if verdicts[-1] else '  MISSED'}", flush=True)
-
-    small, large = residual_chain(SMALL), residual_chain(LARGE)
-    print(f"{'':86} {'ratio':>6} {'target':>6}")
-    for title, options in {
-        "LiteRT": {},
-        "Micro": {"runtime": "micro"},
-        "preserving all": {"preserve_all_tensors": True},
-    }.items():
-        for measure in (seconds, peak_megabytes):
-            sides = planning(large, **options), planning(small, **options)
-            compare(f"Read and plan ({title}): {LARGE:,} against {SMALL:,} nodes", 15, *sides, measure)
-    model = arenalab.load(large)
-    alone, real = partial(allocate, model), partial(allocate_on_litert, large)
-    compare("Planning alone against LiteRT's load and allocate", 20, alone, real)
-    compare("arenalab.plan, with its trace, against the same", 10, planning(model), real)
-    compare("arenalab.plan, with its trace, against planning alone", 3, planning(model), alone)
-    sides = planning(arenalab.load(wide(WIDE)), runtime="micro"), planning(model, runtime="micro")
-    compare(f"Micro: {WIDE:,} tensors alive at once against {LARGE:,} nodes", 1, *sides)
-    if arguments.model:
-        command, numpy = running("-m", "arenalab", "plan", arguments.model), running("-c", "import numpy")
-        compare(f"`arenalab plan {arguments.model.name}` against `import numpy`", 4, command, numpy)
-    return 0 if all(verdicts) else 1
+    with TemporaryDirectory() as folder:
+        measure(bench := Bench(Path(folder), arguments.release, arguments.rounds))
+    return int(bench.missed)
 
 
 if __name__ == "__main__":

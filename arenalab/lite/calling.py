@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 from arenalab.common.errors import KernelError
 from arenalab.graph.model import Kind
-from arenalab.lite.subgraph import Subgraph
+from arenalab.lite.subgraph import LiteSubgraph
 from arenalab.runtime.op import Op, require
 from arenalab.runtime.tensor import Tensor
 from arenalab.trace.events import Calling
@@ -20,7 +20,7 @@ ALWAYS_COPIED = ("resource", "variant")  # handles, which have no bytes in an ar
 
 
 class Call:
-    def __init__(self, op: Op, caller: Subgraph, callee: Subgraph, purpose: Purpose) -> None:
+    def __init__(self, op: Op, caller: LiteSubgraph, callee: LiteSubgraph, purpose: Purpose) -> None:
         self.op = op
         self.caller = caller
         self.callee = callee

@@ -11,7 +11,7 @@ import numpy as np
 from arenalab.graph.model import Model
 from arenalab.lite.calling import Call
 from arenalab.lite.planning.what_if import resized_inputs
-from arenalab.lite.subgraph import Subgraph
+from arenalab.lite.subgraph import LiteSubgraph
 from arenalab.runtime.op import Op
 from arenalab.runtime.subgraph import Runtime
 from arenalab.settings import Settings
@@ -20,7 +20,7 @@ from arenalab.trace.words import Purpose
 
 
 class LiteRuntime(Runtime):
-    subgraphs: list[Subgraph]
+    subgraphs: list[LiteSubgraph]
 
     def __init__(self, model: Model, settings: Settings, recorder: Recorder | None = None, backed: bool = True) -> None:
         super().__init__(model, settings, recorder, backed)
@@ -29,10 +29,10 @@ class LiteRuntime(Runtime):
         self.resource_ids: dict[tuple[str, str], int] = {}  # by container and name
         self.hash_tables: dict[int, dict[object, object]] = {}  # by id
         self.initialized: set[int] = set()  # the subgraphs that CALL_ONCE has run
-        self.subgraphs = [Subgraph(self, index) for index in range(len(model.subgraphs))]
+        self.subgraphs = [LiteSubgraph(self, index) for index in range(len(model.subgraphs))]
 
     @property
-    def main(self) -> Subgraph:
+    def main(self) -> LiteSubgraph:
         return self.subgraphs[0]
 
     def allocate_tensors(self, subgraph: int = 0) -> None:

@@ -13,15 +13,15 @@ from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind
 from arenalab.lite.planning.shortcuts import Repeats, prepare
 from arenalab.lite.planning.what_if import planner_for
-from arenalab.runtime import calls, subgraph
+from arenalab.runtime import calls
 from arenalab.runtime.op import Op
-from arenalab.runtime.subgraph import Runtime, ids
+from arenalab.runtime.subgraph import Runtime, Subgraph, ids
 from arenalab.runtime.tensor import Tensor
 from arenalab.trace.events import Borrowed, PreparePaused, PrepareResumed, Resized, Started, VariablesReset
 from arenalab.trace.marks import line_of
 
 
-class Subgraph(subgraph.Subgraph):
+class LiteSubgraph(Subgraph):
     def __init__(self, runtime: Runtime, index: int) -> None:
         super().__init__(runtime, index)
         self.planner = planner_for(self)  # an ArenaPlanner

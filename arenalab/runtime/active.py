@@ -35,20 +35,12 @@ def named(in_the_way: Sequence[Allocation]) -> tuple[tuple[TensorId, ...], int]:
     return highest, len(in_the_way) - len(highest)
 
 
-class InTheWay(list[Allocation]):
-    """By rising offset. For an event, the highest are `named`, and `more_below` are only counted."""
-
-    __slots__ = ("more_below", "named")
-    named: tuple[TensorId, ...]
-    more_below: int
-
-
 class ActiveList:
     """No allocation will start off a multiple of `alignment`, so a narrower gap is no gap."""
 
-    def __init__(self, alignment: int = 1, allocations: Iterable[Allocation] = ()) -> None:
+    def __init__(self, alignment: int = 1) -> None:
         self._alignment = alignment
-        self.replace(allocations)
+        self.replace([])
 
     def __iter__(self) -> Iterator[Allocation]:
         return iter(self._all)
@@ -80,18 +72,6 @@ class ActiveList:
     def near(self, first: int, last: int) -> list[Allocation]:
         """In no order, each once: all that are alive at any node from `first` to `last`, and some that are not."""
         return self._long_lived + self._short_lived(first, last)
-
-    def alive_during(self, first: int, last: int) -> InTheWay:
-        """Those alive at any node from `first` to `last`, both included. A pile comes as one block."""
-        if last == NEVER and self._all and self._top < inf:
-            alive, found = self._all, InTheWay([self._all[-1]._replace(offset=0)])
-        else:
-            alive = found = InTheWay([a for a in self._long_lived if a.first <= last and first <= a.last])
-            found += self._short_lived(first, last)
-            found.sort()
-        found.named = tuple([allocation.tensor for allocation in alive[-MOST_NAMED:]])
-        found.more_below = len(alive) - len(found.named)
-        return found
 
     def _short_lived(self, first: int, last: int) -> list[Allocation]:
         """Each once: those alive at `first`, and those born later."""

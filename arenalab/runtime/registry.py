@@ -12,7 +12,7 @@ from typing import Annotated, Any, TypeVar
 from arenalab.common.arguments import FLAG, Count, Rule, checked, list_of, whole
 from arenalab.graph.in_place import IN_PLACE, InPlace
 from arenalab.runtime.op import Kernel, Op, Prepare
-from arenalab.settings import Runtime
+from arenalab.settings import RuntimeName
 
 P = TypeVar("P", bound=Prepare)
 
@@ -33,7 +33,7 @@ def kernel(
     operand: Count = 0,
     in_place: Annotated[InPlace, Rule("one such as InPlace((0,), writes=True)", _in_place)] | None = None,
     init: Callable[[Op], Any] | None = None,
-    runtime: Runtime | None = None,
+    runtime: RuntimeName | None = None,
 ) -> Callable[[P], P]:
     """Register a kernel for the named operators, on both runtimes unless one is given. Yours overrules a built-in one.
 

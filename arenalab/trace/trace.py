@@ -14,7 +14,6 @@ from arenalab.graph.lookup import labels
 from arenalab.graph.model import Model, TensorId
 from arenalab.settings import Settings
 from arenalab.trace.events import Event, InvokeFinished, Prepared, Stopped
-from arenalab.trace.micro_events import ScratchExplained
 from arenalab.trace.recorder import Step
 from arenalab.trace.state import State
 
@@ -118,6 +117,8 @@ class Trace:
     @cached_property
     def purposes(self) -> dict[TensorId, str]:
         """What vendors' scratch buffers are for."""
+        from arenalab.trace.micro_events import ScratchExplained  # a plan for LiteRT does not wait for Micro's events
+
         return {event.tensor: event.purpose for _, event in self.events(ScratchExplained)}
 
     def node_label(self, subgraph: int, node: int) -> str:

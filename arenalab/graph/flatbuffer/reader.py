@@ -14,7 +14,7 @@ from arenalab.graph.flatbuffer.schema import (
     OPERATORS,
     TYPES,
     default_options,
-    has_pointers,
+    leading_scalars,
     options_table,
     read_options,
     scalar,
@@ -137,7 +137,7 @@ class _Reader(Decoder):
         table = options_table(op)
         if not (table and (at := unions.get(union_of(table)))):
             return dict(default_options(op))
-        key = op, at if has_pointers(op) else self.fingerprint(at)
+        key = op, self.fingerprint(at, leading_scalars(op))
         if key not in self.known_options:
             self.known_options[key] = read_options(table, self.content, at)
         return dict(self.known_options[key])

@@ -7,6 +7,7 @@ needs code of its own here.
 import re
 from collections.abc import Mapping
 from functools import cache
+from itertools import takewhile
 from typing import Any
 
 import flatbuffers
@@ -147,9 +148,9 @@ def default_options(op: str) -> Mapping[str, Any]:
 
 
 @cache
-def has_pointers(op: str) -> bool:
-    """Whether any of its options is a vector or a string."""
-    return any(value in (None, ()) for value in default_options(op).values())
+def leading_scalars(op: str) -> int:
+    """How many of its options come before the first that is a vector or a string."""
+    return len(list(takewhile(lambda value: value not in (None, ()), default_options(op).values())))
 
 
 def write_options(builder: flatbuffers.Builder, table: str, options: Mapping[str, Any]) -> int:

@@ -63,10 +63,11 @@ class Decoder:
     def text(self, at: int) -> str:
         return self.content[at + 4 : at + 4 + self.length(at)].decode(errors="replace")
 
-    def fingerprint(self, at: int) -> tuple[int, bytes]:
-        """The same for two tables that have the same fields, unless one of those is a pointer."""
+    def fingerprint(self, at: int, scalars: int) -> object:
+        """The same for two tables that are alike, if they end within their first fields, which are `scalars`."""
         vtable = at - _signed(self.content, at)[0]
-        return vtable, self.content[at + 4 : at + struct.unpack_from("<H", self.content, vtable + 2)[0]]
+        length, size = struct.unpack_from("<2H", self.content, vtable)
+        return (vtable, self.content[at + 4 : at + size]) if length <= 4 + 2 * scalars else at
 
 
 def root_table(content: bytes) -> Table:

@@ -11,7 +11,7 @@ from arenalab.common.errors import StateError, UsageError
 from arenalab.graph.feeding import unconverted
 from arenalab.graph.model import Kind
 from arenalab.lite.sharing import in_place
-from arenalab.lite.subgraph import Subgraph
+from arenalab.lite.subgraph import LiteSubgraph
 from arenalab.runtime.op import Op
 from arenalab.runtime.tensor import Tensor
 
@@ -103,7 +103,7 @@ def _refuse(action: str, holder: str, cure: str) -> None:
     )
 
 
-def stale_reason(graph: Subgraph, tensor: Tensor) -> str | None:
+def stale_reason(graph: LiteSubgraph, tensor: Tensor) -> str | None:
     """Why the bytes of `tensor` no longer hold its value once the graph has run, if they do not."""
     born = graph.planner.lives.first.get(tensor) if graph.planner.is_planned else None
     if born is None or not graph.invocations or tensor in graph.inputs or tensor in graph.outputs:
@@ -119,7 +119,7 @@ def stale_reason(graph: Subgraph, tensor: Tensor) -> str | None:
     return None
 
 
-def _written_by(graph: Subgraph, op: Op) -> list[Tensor]:
+def _written_by(graph: LiteSubgraph, op: Op) -> list[Tensor]:
     only_renames = (rule := in_place(op)) and not rule.writes and op.output in graph.planner.lives.roots
     return [] if only_renames else op.temporaries + op.outputs
 

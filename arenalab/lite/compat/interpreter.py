@@ -23,7 +23,7 @@ from arenalab.lite.compat.delegates import LoadedDelegate
 from arenalab.lite.compat.details import op_details, signature_of, tensor_details
 from arenalab.lite.compat.progress import Progress
 from arenalab.lite.runtime import LiteRuntime
-from arenalab.lite.subgraph import Subgraph
+from arenalab.lite.subgraph import LiteSubgraph
 from arenalab.options import LiteOptions
 from arenalab.runtime.tensor import Tensor
 from arenalab.settings import Settings
@@ -222,19 +222,19 @@ class Interpreter:
             raise StateError("Nothing is recorded. Create the interpreter with record=True, then allocate_tensors().")
         return self._runtime.trace(self._allocated)
 
-    def _allocate(self, graph: Subgraph) -> None:
+    def _allocate(self, graph: LiteSubgraph) -> None:
         with _recording_failure(graph):
             self._runtime.apply_lazy_delegate()
             graph.allocate_tensors()
         if self._allocated is None:
             self._allocated = len(self._runtime.recorder.steps) - 1
 
-    def _invoke(self, graph: Subgraph) -> None:
+    def _invoke(self, graph: LiteSubgraph) -> None:
         with closing(Progress(graph.index, len(graph.execution_plan))) as progress, _recording_failure(graph):
             self._runtime.before_node = progress
             graph.invoke()
 
-    def _subgraph(self, index: int) -> Subgraph:
+    def _subgraph(self, index: int) -> LiteSubgraph:
         if not 0 <= index < self.num_subgraphs():
             raise UsageError(f"subgraph_index is out of range: {index}. Choose from 0 to {self.num_subgraphs() - 1}.")
         return self._runtime.subgraphs[index]
@@ -296,7 +296,7 @@ def _shape(given: ArrayLike) -> list[int]:
 
 
 @contextmanager
-def _recording_failure(graph: Subgraph) -> Iterator[None]:
+def _recording_failure(graph: LiteSubgraph) -> Iterator[None]:
     try:
         yield
     except KernelError as error:
