@@ -1,4 +1,4 @@
-"""What strips trade: a smaller arena for more multiplications."""
+"""What strips trade: a smaller arena for more work."""
 
 from typing import Annotated
 
@@ -33,7 +33,7 @@ def trade(optimized: Annotated[Optimized, instance(Optimized, "what `optimize` r
     if optimized.budget:
         label = {"text": f"budget: {size(optimized.budget)}", "textposition": "end", "yanchor": "bottom"}
         figure.add_hline(optimized.budget, line={"dash": "dash", "color": GREY}, label=label)
-    figure.update_xaxes(title="more multiplications (hollow points are estimates)", tickformat=".1~%")
+    figure.update_xaxes(title=f"more {optimized.work_unit} (hollow points are estimates)", tickformat=".1~%")
     top = 1.1 * max(arenas[0], optimized.budget or 0)
     figure.update_yaxes(title="smallest arena (bytes)", tickformat=",d", range=[0, top])
     title = f"{name_of(optimized.before)}: memory against work"
