@@ -13,7 +13,7 @@ from arenalab.graph.feeding import converted
 from arenalab.graph.loading import ModelLike, load
 from arenalab.lite.compat import access
 from arenalab.lite.runtime import LiteRuntime
-from arenalab.lite.subgraph import Subgraph
+from arenalab.runtime.subgraph import Subgraph
 from arenalab.settings import Settings
 
 RANDOM_SAMPLES = 4

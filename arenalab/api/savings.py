@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from arenalab.analysis.plans.bill import workspace_bytes
 from arenalab.analysis.plans.layout import Block, Layout, layout
-from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan_of, unless_failed
 from arenalab.analysis.plans.verdict import Saving
@@ -16,7 +15,6 @@ from arenalab.common.errors import ArenalabError
 from arenalab.common.wording import listing
 from arenalab.graph.loading import load
 from arenalab.graph.model import Model, TensorId
-from arenalab.micro.targets.catalog import target
 from arenalab.trace.delegate_events import WeightsPacked
 from arenalab.trace.events import Resized
 
@@ -47,15 +45,16 @@ class _Advisor:
         self.arena = layout(plan.trace, self.state)
 
     def optimize(self) -> Iterator[Saving]:
-        if not isinstance(self.plan, MicroPlan):
+        if not self.settings.platform.reads_offline_plan:
             return
-        from arenalab.optimizer.optimize import optimize  # most plans never need it
+        from arenalab.micro.targets.catalog import target_of  # most plans never need these
+        from arenalab.optimizer.optimize import optimize
 
-        options: dict[str, Any] = {"target": self.plan.target, "scratch": self.settings.scratch, "split": True}
+        options: dict[str, Any] = {"target": target_of(self.settings), "scratch": self.settings.scratch, "split": True}
         found = optimize(self.trace.model, seconds=OPTIMIZER_SECONDS, on_progress=lambda _: None, **options)
         command = "arenalab optimize" + (" --target python" if self.settings.target is None else "")
         plain = found.plain or found
-        change = "Its report names any new operators." if plain.rewrites else "The firmware needs no change."
+        change = "It also needs new operators." if plain.new_operators else "The firmware needs no change."
         text = f"Store a better plan in the model with `{command}`. {change}"
         yield Saving("optimize", self.saved_in(plain), text, timed_out=plain.timed_out and not plain.proven)
         if found.strips or (found.timed_out and plain.proven):
@@ -78,7 +77,11 @@ class _Advisor:
             yield Saving("kernels", self.saved_by(None, kernels="reference", **NO_DELEGATE), text)
 
     def vendor(self) -> Iterator[Saving]:
-        if isinstance(self.plan, MicroPlan) and (build := self.plan.target).library:
+        if self.settings.target is None:
+            return
+        from arenalab.micro.targets.catalog import target, target_of
+
+        if (build := target_of(self.settings)).library:
             name = "esp32-reference" if build.library == "esp-nn" else "cortex-m-reference"
             saved = self.saved_by(target=target(name, build.sdk.name), sdk=None)
             text = f"Build without {build.library.upper()}: the reference kernels (--target {name}) are slower, but "

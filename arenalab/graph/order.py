@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from arenalab.common.errors import ModelError, UsageError
-from arenalab.graph.model import Model
+from arenalab.graph.model import OFFLINE_PLAN, Model
 from arenalab.graph.validation import validate
 
 # Entries of a model's metadata that hold for one order of its nodes only
-OFFLINE_PLAN = "OfflineMemoryAllocation"
 CONTROL_DEPENDENCIES = "model_control_dependencies"  # which nodes a delegate must keep in sequence
 OF_THE_ORDER = (OFFLINE_PLAN, CONTROL_DEPENDENCIES)
 

@@ -1,20 +1,20 @@
 """What the user's model does, which a rewritten one must match on every build that it may be meant for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from arenalab.analysis.plans.by_target import on_target
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.planning import unless_failed
 from arenalab.analysis.record.recording import record_with
 from arenalab.common.obstacle import Weight
-from arenalab.graph.model import Model, TensorId
-from arenalab.micro.allocator import ALIGNMENT
+from arenalab.graph.model import Model, SubgraphSpec, TensorId
 from arenalab.micro.targets.catalog import SDKS, TARGETS, other_sdks
 from arenalab.micro.targets.target import Target
 from arenalab.optimizer.countdown import Countdown
 from arenalab.optimizer.head_sharing import Sharing
-from arenalab.packing.problem import round_up
+from arenalab.runtime.active import Allocation
 from arenalab.runtime.registry import builtin_kernels
 from arenalab.settings import Settings
 
@@ -48,24 +48,30 @@ def micro_plan(model: Model, settings: Settings) -> MicroPlan:
     return MicroPlan(record_with(model, settings, invocations=0, inspects=False))
 
 
-def standing(plan: MicroPlan) -> Standing:
-    weights = frozenset(obstacle.weight for obstacle in plan.runtimes_obstacles) - {Weight.NOTE}
-    return Standing(plan.smallest_arena_bytes, weights, () if plan.trace.has_failed else tuple(_remnants(plan)))
+def scratch_by_node(settings: Settings) -> dict[tuple[int, int], int]:
+    """The user's scratch, by subgraph and node."""
+    return {key if isinstance(key, tuple) else (0, key): bytes for key, bytes in settings.scratch.items()}
 
 
-def _remnants(plan: MicroPlan) -> Iterator[Remnant]:
+def standing(model: Model, settings: Settings) -> Standing:
+    found = on_target(model, settings)
+    weights = frozenset(obstacle.weight for obstacle in found.obstacles) - {Weight.NOTE}
+    return Standing(found.smallest_arena_bytes, weights, tuple(_remnants(model.main, sorted(found.head))))
+
+
+def _remnants(main: SubgraphSpec, head: Sequence[Allocation]) -> Iterator[Remnant]:
     """Whatever Micro reaches is written, apart from a reshape that lies on its input."""
-    main, blocks = plan.trace.model.main, sorted(plan.layout.blocks, key=lambda block: block.offset)
     values = {TensorId(0, n): value for n, value in enumerate(Sharing(main, range(len(main.tensors))).values)}
-    inputs = {TensorId(0, index) for node in main.nodes for index in node.inputs if index in main.inputs}
-    for input in (block for block in blocks if block.tensor in inputs):
-        index, start = input.tensor.index, 0
-        for other in blocks:
+    read = {index for node in main.nodes for index in node.inputs}
+    inputs = {TensorId(0, index) for index in read.intersection(main.inputs)}
+    for input in (each for each in head if each.tensor in inputs):
+        index, start, stop = input.tensor.index, 0, main.tensors[input.tensor.index].bytes
+        for other in head:
             above = other.offset - input.offset
-            if other.first > 0 and above < input.bytes and (above or values.get(other.tensor) != index):
+            if other.first > 0 and above < stop and (above or values.get(other.tensor) != index):
                 yield from [Remnant(index, start, above)] * (start < above)
-                start = max(start, above + round_up(other.bytes, ALIGNMENT))
-        yield from [Remnant(index, start, input.bytes)] * (start < input.bytes)
+                start = max(start, above + other.size)
+        yield from [Remnant(index, start, stop)] * (start < stop)
 
 
 class Baseline:
@@ -96,13 +102,12 @@ class Baseline:
 
     def on(self, build: Target) -> Standing:
         if build not in self.standings:
-            plan = self.plan if build is self.plan.target else micro_plan(self.model, self.settings.but(target=build))
-            self.standings[build] = standing(plan)
+            self.standings[build] = standing(self.model, self.settings.but(target=build))
         return self.standings[build]
 
     def loss(self, plan: MicroPlan) -> Loss | None:
         """On the plan's own build. Its size there is for the caller to judge."""
-        return self.compared(self.plan.target, standing(plan)._replace(arena_bytes=0))
+        return self.compared(self.plan.target, standing(plan.trace.model, plan.trace.settings)._replace(arena_bytes=0))
 
     def loss_elsewhere(self, plan: MicroPlan) -> Loss | None:
         """On the first of the other builds that has one. That build is then asked first next time."""
@@ -110,7 +115,7 @@ class Baseline:
         for build in (build for build in self.others if not _is_beside_the_point(build, model)):
             self.countdown.require()
             self.countdown.show("Checking on every target")
-            if loss := self.compared(build, standing(micro_plan(model, settings.but(target=build)))):
+            if loss := self.compared(build, standing(model, settings.but(target=build))):
                 self.others.sort(key=lambda other: other is not build)
                 return loss
         return None
@@ -120,7 +125,7 @@ class Baseline:
         is_overwritten = not all(any(left.holds(wanted) for left in new.remnants) for wanted in old.remnants)
         losses = {
             "would not run correctly": new.weights - old.weights,
-            "needs a larger arena": new.arena_bytes > old.arena_bytes,
+            "needs a larger arena": new.arena_bytes > old.arena_bytes and new.weights == old.weights,
             "overwrites an input that now survives an Invoke": is_overwritten and not self.reuse_inputs,
         }
         return next((Loss(build, f"{what} on {build.title}") for what, is_so in losses.items() if is_so), None)

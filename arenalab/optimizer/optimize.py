@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Annotated
 
+from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.sanitizer.audit import SCHEDULE_THEIR_OWN_MEMORY
 from arenalab.common.arguments import Room, Seconds, checked, percentage
 from arenalab.common.errors import ModelError
@@ -17,6 +18,7 @@ from arenalab.graph.saving import model_destination, save
 from arenalab.micro.targets.target import Target
 from arenalab.optimizer.baseline import Baseline
 from arenalab.optimizer.countdown import Countdown
+from arenalab.optimizer.detours import with_detours
 from arenalab.optimizer.optimized import Optimized
 from arenalab.optimizer.optimizer import FULL_SHARE, Optimizer, Scratch
 from arenalab.optimizer.splitter import Goal, Splitter
@@ -68,12 +70,22 @@ def optimize(
 def _best(model: Model, settings: Settings, goal: Goal, reuse_inputs: bool, countdown: Countdown) -> Optimized:
     countdown.show("Planning as Micro does")
     baseline = Baseline(model, settings, reuse_inputs, countdown)
-    optimizer = Optimizer(model, settings, baseline, baseline.kept)
+    detoured = with_detours(baseline.plan)
+    optimizer = Optimizer(detoured.model, detoured.settings, baseline, baseline.kept)
     optimizer.search(PLAN_SHARE if goal.splits else FULL_SHARE)
     result = optimizer.result()
     if goal.splits:
         result = Splitter(optimizer, result, goal).run()
+    if detoured.sentences:
+        result = _since(baseline.plan, result, detoured.sentences)
     return replace(result, budget=goal.budget)
+
+
+def _since(original: MicroPlan, result: Optimized, rewrites: tuple[str, ...]) -> Optimized:
+    """The result for a model with detours, as one for the user's own."""
+    savings = {"rewrite": original.head_bytes - result.before.head_bytes} | result.savings
+    plain = result.plain and _since(original, result.plain, rewrites)
+    return replace(result, before=original, savings=savings, rewrites=rewrites, plain=plain)
 
 
 def _require_movable(model: Model) -> None:

@@ -70,6 +70,7 @@ class Optimized:
     budget: int | None = None
     strips: Strips | None = None  # if any nodes run in them. `orders` is then the order before they were cut
     trade: tuple[Choice, ...] = ()  # what else the search for strips found, by rising work
+    work_unit: str = "multiplications"  # of the trade
     plain: "Optimized | None" = None  # with strips: what a plan alone does
 
     @cached_property
@@ -98,6 +99,12 @@ class Optimized:
     def added_flash_bytes(self) -> int:
         return sum(map(len, self.patched.pieces())) - len(self.before.trace.model.content or b"")
 
+    @property
+    def new_operators(self) -> tuple[str, ...]:
+        """Those that the firmware's resolver must now have too."""
+        old, new = (plan.trace.model.subgraphs for plan in (self.before, self.after))
+        return tuple(sorted({node.op for node in new[0].nodes} - {node.op for graph in old for node in graph.nodes}))
+
     @cached_property
     def verdict(self) -> Verdict:
         """On the new model, for the `budget`."""
@@ -119,7 +126,7 @@ class Optimized:
             "orders": [{"subgraph": number, "nodes": order} for number, order in sorted(self.orders.items())],
             "bottleneck": self.bottleneck._asdict(),
             "added_flash_bytes": self.added_flash_bytes,
-            "strips": self.strips and self.strips.to_dict(),
+            "strips": self.strips and self.strips.to_dict() | {"new_operators": list(self.new_operators)},
             "trade": [choice._asdict() for choice in self.trade],
             "verdict": self.verdict.to_dict(),
             "interrupted": self.interrupted,
@@ -127,6 +134,7 @@ class Optimized:
             "kept_inputs": list(self.kept_inputs),
             "reusable_bytes": self.reusable_bytes,
             "rewrites": list(self.rewrites),
+            "new_operators": list(self.new_operators),
             "notes": list(self.notes),
             "path": self.path and str(self.path),
         }
@@ -148,6 +156,7 @@ class Optimized:
             *self.rewrites,
         ]
         lines += self.strips.lines(self.added_flash_bytes) if self.strips else ()
+        lines += [f"The firmware's resolver needs {listing(self.new_operators, 9)} too."] * bool(self.new_operators)
         lines += [self._proof(), self.bottleneck.text, self._inputs(), *self.notes]
         if self.path:
             same = ", with the model unchanged" if self.after is self.before else ""
@@ -157,7 +166,7 @@ class Optimized:
     def _head(self) -> list[str]:
         name, head = printable(self.before.trace.model.name), self.before.head_bytes
         is_unfinished = self.timed_out or self.interrupted
-        if not any(self.savings.values()):
+        if not any(self.savings.values()) and not self.rewrites:
             nothing = (
                 "no saving was found so far" if is_unfinished else f"nothing {'can be' if self.proven else 'was'} saved"
             )

@@ -15,12 +15,12 @@ from arenalab.common.arguments import Bytes
 from arenalab.common.errors import KernelError, ModelError
 from arenalab.common.wording import size
 from arenalab.graph.flatbuffer.patching import Patched, patch
-from arenalab.graph.model import Model, TensorId
-from arenalab.graph.order import CONTROL_DEPENDENCIES, OFFLINE_PLAN, without
+from arenalab.graph.model import OFFLINE_PLAN, Model, TensorId
+from arenalab.graph.order import CONTROL_DEPENDENCIES, without
 from arenalab.micro.offline import encode_offline_plan
 from arenalab.micro.targets.reference import PYTHON
 from arenalab.micro.targets.target import Target
-from arenalab.optimizer.baseline import Baseline, Loss, micro_plan
+from arenalab.optimizer.baseline import Baseline, Loss, micro_plan, scratch_by_node
 from arenalab.optimizer.countdown import OutOfTime
 from arenalab.optimizer.head_problem import HeadProblem, Orders
 from arenalab.optimizer.optimized import Optimized, bottleneck_of
@@ -38,7 +38,8 @@ MOST_FOR_OTHERS = 0.5  # to set aside for the check on every build
 # Work that cannot be cut short, in multiples of the time that Micro's plan took. It starts only if it will fit.
 QUICK_COST = 0.25  # of the first packing
 ORDER_COST = 3.25  # of planning another order, and checking it and the old one on LiteRT
-CHECKING_COST = 2.5  # of a result on one build
+CHECKING_COST = 2.5  # of a result
+BUILD_COST = 1  # and of comparing it with the original on one more build
 
 MOST_REPAIRS = 3
 
@@ -82,8 +83,9 @@ class Optimizer:
 
     def plan(self, model: Model, orders: Orders) -> MicroPlan:
         """Of the model, whose nodes are in these orders. The user's scratch follows its nodes."""
-        scratch = {_renumbered(key, orders): bytes for key, bytes in self.settings.scratch.items()}
-        found = micro_plan(model, self.settings.but(scratch=scratch))
+        given = scratch_by_node(self.settings).items()
+        scratch = {(at, orders[at].index(node) if at in orders else node): bytes for (at, node), bytes in given}
+        found = micro_plan(model, self.settings.but(scratch=scratch) if orders else self.settings)
         unless_failed(found.trace)
         return found
 
@@ -96,7 +98,9 @@ class Optimizer:
     def left(self) -> float:
         """The seconds to search in, less those for checking the result."""
         one, countdown = CHECKING_COST * self.plan_seconds, self.countdown
-        for_others = min(one * len(self.baseline.others), MOST_FOR_OTHERS * countdown.seconds)
+        for_others = min(
+            BUILD_COST * self.plan_seconds * len(self.baseline.others), MOST_FOR_OTHERS * countdown.seconds
+        )
         return max(0.0, countdown.left - one - for_others)
 
     @property
@@ -289,11 +293,6 @@ class Optimizer:
         problem = HeadProblem(latest.plan, self.baseline.builds, (), True, latest.orders)
         self.pack(problem)
         return max(0, min(self.lowest, self.before.head_bytes) - problem.head)
-
-
-def _renumbered(key: int | tuple[int, int], orders: Orders) -> Any:
-    subgraph, node = key if isinstance(key, tuple) else (0, key)
-    return (subgraph, orders[subgraph].index(node)) if subgraph in orders else key
 
 
 def _faults(trace: Trace) -> Faults:

@@ -14,12 +14,12 @@ from arenalab.graph.loading import load
 from arenalab.graph.model import Model, SubgraphSpec
 from arenalab.graph.order import CONTROL_DEPENDENCIES
 from arenalab.graph.pieces import read_pieces
-from arenalab.optimizer.baseline import Loss
+from arenalab.optimizer.baseline import Loss, scratch_by_node
 from arenalab.optimizer.countdown import OutOfTime
 from arenalab.optimizer.head_problem import with_inputs_kept
 from arenalab.optimizer.optimized import Optimized
 from arenalab.optimizer.optimizer import FULL_SHARE, Optimizer, Scratch
-from arenalab.optimizer.strips.prices import Prices, convolution_work
+from arenalab.optimizer.strips.prices import Prices
 from arenalab.optimizer.strips.proof import computes_the_same
 from arenalab.optimizer.strips.reach import obstacle
 from arenalab.optimizer.strips.report import Choice, Strips
@@ -39,7 +39,7 @@ UNPROVEN = "A rewrite that needs {} gave other outputs or failed its check, and 
 
 class Goal(NamedTuple):
     budget: int | None
-    extra_work: float  # the cap, as a share of the convolutions' multiplications
+    extra_work: float  # the cap, as a share of the model's work
     splits: bool
 
     def rank(self, arena: int, work: float) -> tuple[float, ...]:
@@ -57,9 +57,11 @@ class Splitter:
         self.model = plain.before.trace.model
         if plain.orders:
             self.model = replace(load(plain.content), name=self.model.name)
-        self.scratch = {node: bytes for (subgraph, node), bytes in self.given_scratch().items() if not subgraph}
+        self.scratch = {
+            node: bytes for (subgraph, node), bytes in scratch_by_node(self.settings).items() if not subgraph
+        }
         self.prices = Prices(self.settings, self.scratch)
-        self.work = max(convolution_work(self.model.main), 1)
+        self.work = max(self.prices.work(self.model.main, self.model.main.nodes), 1)
         self.best, self.best_work = plain, 0
         self.chosen: Cover | None = None
         self.errors: dict[Cover, int] = {}  # of the estimates, for those that were planned in full
@@ -90,7 +92,7 @@ class Splitter:
             best = min(self.optimizer.result(), best, key=lambda result: result.after.smallest_arena_bytes)
         time_note = self.countdown.ran_out() if self.timed_out else best.time_note
         notes = tuple(dict.fromkeys([*self.notes, *best.notes]))
-        return replace(best, trade=tuple(self.trade()), notes=notes, time_note=time_note)
+        return replace(best, trade=tuple(self.trade()), notes=notes, time_note=time_note, work_unit=self.prices.unit)
 
     def why_not(self) -> str:
         if self.plain.interrupted:
@@ -145,7 +147,7 @@ class Splitter:
         new = replace(load(bytes(graft(self.model, in_strips(self.model, *regions)))), name=self.model.name)
         optimizer = Optimizer(new, self.settings.but(scratch=self.scratch_in(new)), self.baseline, self.optimizer.kept)
         optimizer.search(share)
-        found, work = optimizer.result(everywhere=False), convolution_work(new.main) - self.work
+        found, work = optimizer.result(everywhere=False), self.prices.work(new.main, new.main.nodes) - self.work
         self.errors[cover] = found.after.smallest_arena_bytes - self.estimate(cover)
         if self.baseline.others and self.is_better(found, work):
             found = optimizer.result()
@@ -163,7 +165,7 @@ class Splitter:
         if found.after is found.before:  # no plan for it matches the baseline
             self.refusal = optimizer.loss
         elif self.is_sound(found) and computes_the_same(self.model, new, regions, self.countdown.require):
-            self.best = self.joined(found, Strips(regions, work / self.work, _new_operators(self.model, new)))
+            self.best = self.joined(found, Strips(regions, work / self.work, self.prices.unit))
             self.chosen, self.best_work = cover, work
         else:
             self.notes.append(UNPROVEN.format(arena))
@@ -181,16 +183,13 @@ class Splitter:
         faults = len(find_faults(found.after.trace))
         return not faults or faults <= len(find_faults(self.plain.after.trace))
 
-    def given_scratch(self) -> dict[tuple[int, int], int]:
-        return {key if isinstance(key, tuple) else (0, key): bytes for key, bytes in self.settings.scratch.items()}
-
     def scratch_in(self, new: Model) -> Scratch:
         """The user's scratch goes to each copy of its node. Nodes outside the regions still write the same tensors."""
         numbers = {node.outputs[:1]: number for number, node in enumerate(self.model.main.nodes)}
         numbers |= {(index,): piece.copy_of for index, piece in read_pieces(new).items()}
         originals = enumerate(numbers.get(node.outputs[:1]) for node in new.main.nodes)
         copies = {(0, number): self.scratch[old] for number, old in originals if old in self.scratch}
-        return {key: bytes for key, bytes in self.given_scratch().items() if key[0]} | copies
+        return {key: bytes for key, bytes in scratch_by_node(self.settings).items() if key[0]} | copies
 
     def joined(self, found: Optimized, strips: Strips) -> Optimized:
         """One result, from the user's model to the planned strips."""
@@ -223,7 +222,7 @@ class Splitter:
         if cover and cover.work > self.search.most_work and self.estimate(cover) <= enough:
             yield (
                 f"The cap on extra work stands in the way: about {size(self.estimate(cover))} is possible with "
-                f"{cover.work / self.work:.0%} more multiplications. Allow them with extra_work= (--extra-work)."
+                f"{cover.work / self.work:.0%} more {self.prices.unit}. Allow them with extra_work= (--extra-work)."
             )
         elif self.best is not self.plain:
             yield f"No strips were found that fit. Each adds to the tail, now {size(self.best.after.tail_bytes)}."
@@ -239,8 +238,3 @@ def _in_the_way(graph: SubgraphSpec, search: CoverSearch) -> str:
     if search.found:
         return "the records of the copied nodes would add as much to the tail as the strips take from the head"
     return "the maps that must be whole, before the strips and when they are joined, are as large as the peak"
-
-
-def _new_operators(old: Model, new: Model) -> tuple[str, ...]:
-    had = {node.op for graph in old.subgraphs for node in graph.nodes}
-    return tuple(sorted({node.op for node in new.main.nodes} - had))

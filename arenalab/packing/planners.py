@@ -11,7 +11,6 @@ from arenalab.packing.heuristics import (
     tightest_gap,
 )
 from arenalab.packing.problem import Buffer, Planner
-from arenalab.packing.solve import solve
 
 EXACT_SECONDS = 10.0
 
@@ -41,6 +40,8 @@ def greedy_by_breadth(buffers: list[Buffer], alignment: int) -> dict[int, int]:
 
 def exact(buffers: list[Buffer], alignment: int) -> dict[int, int]:
     """The lowest plan there is, from the bottom up; or the best found, if the search outlasts `EXACT_SECONDS`."""
+    from arenalab.packing.solve import solve  # slow to import, and every plan imports this gallery
+
     return solve(buffers, alignment, seconds=EXACT_SECONDS).offsets
 
 

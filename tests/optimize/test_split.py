@@ -65,7 +65,7 @@ def test_strips_go_below_the_floor_within_the_cap(smallest):
     assert arenalab.plan(new).multiply_accumulates <= 1.25 * arenalab.plan(MODEL).multiply_accumulates
     assert sum(smallest.savings.values()) == smallest.saved_bytes
     assert smallest.added_flash_bytes == len(smallest.content) - len(MODEL.content)
-    assert {"CONCATENATION", "SLICE"} <= set(smallest.strips.new_operators) and "resolver needs CONC" in str(smallest)
+    assert {"CONCATENATION", "SLICE"} <= set(smallest.new_operators) and "resolver needs CONC" in str(smallest)
     assert not arenalab.check(new, runtime="micro").faults
     assert json.loads(json.dumps(smallest.to_dict()))["strips"]["regions"][0]["first"] == 0
 
@@ -76,6 +76,31 @@ def test_a_lower_cap_gives_less_work_and_a_larger_arena(smallest):
     assert capped.after.smallest_arena_bytes > smallest.after.smallest_arena_bytes
     with pytest.raises(UsageError, match="25%"):
         split(MODEL, extra_work=25)
+
+
+def test_on_a_cortex_m4_the_cap_is_on_instructions():
+    model = arenalab.quantize(MODEL)
+    result = split(model, target="cortex-m4", extra_work="15%")
+    before, after = (arenalab.costs(each, target="cortex-m4").instructions for each in (model, result.content))
+    assert result.strips.extra_work == pytest.approx(after / before - 1) and after <= 1.15 * before
+    assert "more instructions" in str(result)
+
+
+def test_with_no_target_strips_break_no_board():
+    g = arenalab.Graph()  # a strip of one row would reach a faulty routine of the M55's
+    g.output(g.conv(g.conv(g.input("x", (1, 6, 8, 1)), 256, 1), 4, (1, 3), stride=2, padding="valid"))
+    model = arenalab.quantize(g)
+    assert not arenalab.verdict(split(model).content, target="cortex-m55")
+    assert arenalab.verdict(split(model, target=None).content, target="cortex-m55")
+
+
+def test_advice_offers_the_reference_kernels_when_a_vendors_scratch_is_the_trouble():
+    g = arenalab.Graph()
+    g.output(g.conv(g.input("x", (1, 4, 4, 128)), 128))
+    verdict = arenalab.verdict(model := arenalab.quantize(g), "64 KiB", target="esp32-s3")
+    [saving] = [each for each in verdict.savings if each.lever == "kernels"]
+    assert verdict.needed_bytes - saving.bytes == arenalab.plan(model, target="esp32-reference").needed_bytes
+    assert "larger stride" not in str(verdict)
 
 
 def test_a_budget_takes_the_least_that_is_enough(smallest):

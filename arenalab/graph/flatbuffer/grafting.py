@@ -4,6 +4,7 @@ Whatever is unchanged is pointed to where it lies. So weights are never copied, 
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import tflite
 from flatbuffers import Builder
@@ -15,7 +16,7 @@ from arenalab.graph.flatbuffer.patching import SHIFT_GRAIN, Patched, moved_posit
 from arenalab.graph.flatbuffer.reader import read_opcode
 from arenalab.graph.flatbuffer.schema import text, write_table
 from arenalab.graph.flatbuffer.tables import fields, tables
-from arenalab.graph.model import Model
+from arenalab.graph.model import Model, TensorSpec
 
 # Fields, by their number in the schema.
 _OPCODES, _SUBGRAPHS, _BUFFERS, _METADATA = 1, 2, 4, 6  # of Model
@@ -38,7 +39,19 @@ def graft(old: Model, new: Model) -> Patched:
     stored |= zip(map(id, old.main.nodes), _old(main, _OPERATORS), strict=True)
     known = [read_opcode(root.OperatorCodes(number)) for number in range(root.OperatorCodesLength())]
     added = [opcode for opcode in dict.fromkeys(map(writer.opcode_of, new.main.nodes)) if opcode not in known]
-    tensors = [stored.get(id(each)) or writer.write_tensor(builder, each, buffers) for each in new.main.tensors]
+    holders = {
+        id(each.data): root.Subgraphs(0).Tensors(n).Buffer() for n, each in enumerate(old.main.tensors) if each.data
+    }
+
+    def tensor(spec: TensorSpec) -> int:
+        """One with old weights in a new shape gets a new number for their buffer."""
+        if id(spec.data) not in holders:
+            return writer.write_tensor(builder, spec, buffers)
+        table = writer.write_tensor(builder, replace(spec, data=b""), buffers)
+        buffers[-1] = buffers[holders[id(spec.data)]]
+        return table
+
+    tensors = [stored.get(id(each)) or tensor(each) for each in new.main.tensors]
     nodes = [stored.get(id(each)) or writer.write_operator(builder, each, known + added) for each in new.main.nodes]
     graph = _changed(builder, main, {_TENSORS: tensors, _OPERATORS: nodes}, _SUBGRAPH_NUMBERS, _SUBGRAPH_FIELDS)
 

@@ -45,7 +45,7 @@ class Cutter:
         whole = [prices.of_node(graph.nodes[number], graph.tensors, number) for number in style.nodes]
         self.whole = Price(0, sum(price.tail for price in whole), sum(price.work for price in whole))
         join = joining(recipe.outputs[:1], style.axis, recipe.outputs[0], graph.tensors[recipe.outputs[0]].type)
-        self.join_tail = prices.of_node(join, graph.tensors).tail
+        self.join = prices.of_node(join, graph.tensors)
         self.strips: dict[tuple[bool, bool, int], tuple[Price, int]] = {}
 
     def under(self, ceiling: int) -> Cut | None:
@@ -91,8 +91,9 @@ class Cutter:
         )
         peak = self.waiting_bytes + max(peak, self.joining_bytes)
         joins = len(self.outputs) * -(-(count - 1) // (MOST_JOINED - 1))
-        tail = sum(strip.tail for strip in strips) + joins * self.join_tail
-        price = Price(peak, tail - self.whole.tail, sum(strip.work for strip in strips) - self.whole.work)
+        tail = sum(strip.tail for strip in strips) + joins * self.join.tail
+        work = sum(strip.work for strip in strips) + len(self.outputs) * self.join.work
+        price = Price(peak, tail - self.whole.tail, work - self.whole.work)
         return Cut(price, self.style, tuple(edges[1:-1]), None if release == count - 1 else release)
 
     def done(self, rows: int) -> int:

@@ -12,6 +12,7 @@ from arenalab.graph.pieces import NO_NODE, Piece
 MOST_JOINED = 10  # by one CONCATENATION, on Micro
 # By type, the first version of the operator that has it. LiteRT checks these.
 SLICE_VERSIONS = {"float32": 1, "int8": 2, "int16": 4}
+PAD_VERSIONS = {"float32": 1, "int8": 2, "int16": 3}
 JOIN_VERSIONS = {"float32": 1, "int8": 2, "int16": 3}
 
 

@@ -1,14 +1,17 @@
 """What nodes cost on a target, quickly enough to weigh thousands of strips. The few best are then planned in full."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from arenalab.analysis.estimates.code import has_estimates
+from arenalab.analysis.estimates.instructions import instructions
 from arenalab.graph.arithmetic import multiply_accumulates
 from arenalab.graph.in_place import IN_PLACE, may_overlap
 from arenalab.graph.model import OPTIONAL, Model, Node, SubgraphSpec, TensorSpec
 from arenalab.graph.pieces import NO_NODE
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.sizing.arena import ENDLESS, Rehearsal
+from arenalab.micro.targets.catalog import target_of
 from arenalab.optimizer.strips.draft import Draft
 from arenalab.optimizer.strips.reach import CONVOLUTIONS
 from arenalab.packing.problem import round_up
@@ -18,12 +21,7 @@ from arenalab.settings import Settings
 class Price(NamedTuple):
     peak: int  # the most bytes of head that are alive at once
     tail: int
-    work: int  # multiplications
-
-
-def convolution_work(graph: SubgraphSpec) -> int:
-    """The multiplications of the convolutions, which are the only ones that strips repeat."""
-    return sum(multiply_accumulates(graph, node) for node in graph.nodes if node.op in CONVOLUTIONS)
+    work: int  # in the unit of `Prices`
 
 
 def in_head(tensor: TensorSpec) -> int:
@@ -35,7 +33,15 @@ class Prices:
 
     def __init__(self, settings: Settings, scratch: Mapping[int, int]) -> None:
         self.settings, self.scratch = settings.but(scratch={}), scratch
+        self.is_timed = has_estimates(target_of(settings))
+        self.unit = "instructions" if self.is_timed else "multiplications"
         self.known: dict[tuple[object, ...], Price] = {}
+
+    def work(self, graph: SubgraphSpec, nodes: Iterable[Node]) -> int:
+        """Instructions where they can be estimated. Elsewhere the convolutions' products, which strips repeat."""
+        if self.is_timed:
+            return sum(instructions(graph, node) or 0 for node in nodes)
+        return sum(multiply_accumulates(graph, node) for node in nodes if node.op in CONVOLUTIONS)
 
     def of_draft(self, draft: Draft, results: Collection[int]) -> Price:
         """Its nodes, run in order. Only pieces are counted as alive, and `results` are kept to the end."""
@@ -54,7 +60,8 @@ class Prices:
     def of_node(self, node: Node, tensors: Sequence[TensorSpec], copy_of: int = NO_NODE) -> Price:
         """With the record of its output. Its `peak` is its scratch, which on some targets depends on its shapes."""
         operands = tensors[node.inputs[0]].shape, tensors[node.outputs[0]].shape
-        key = (node.op, len(node.inputs)) if copy_of == NO_NODE else (copy_of, node.options.get("padding"), operands)
+        added = node.op, len(node.inputs), self.is_timed and (operands, tensors[node.outputs[0]].type)
+        key = added if copy_of == NO_NODE else (copy_of, node.options.get("padding"), operands)
         if key not in self.known:
             self.known[key] = self.rehearse(node, tensors, copy_of)
         return self.known[key]
@@ -74,7 +81,7 @@ class Prices:
         amounts = 1 if copy_of == NO_NODE or node.op.endswith("PAD") else 0  # its constants, of which many are shared
         tail = ENDLESS - runtime.allocator.tail + records.node + records.tensor * (1 + amounts)
         scratch = [tensor.bytes for tensor in runtime.scratch] + [self.scratch.get(copy_of, 0)]
-        work = multiply_accumulates(graph, lone)
+        work = self.work(graph, [lone])
         return Price(sum(round_up(bytes, ALIGNMENT) for bytes in scratch), tail, work)
 
 

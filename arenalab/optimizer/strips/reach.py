@@ -86,6 +86,12 @@ def paddings_of(graph: SubgraphSpec, pad: Node) -> np.ndarray:
     return decode(amounts.data or b"", amounts.type, amounts.shape)
 
 
+def same_paddings(graph: SubgraphSpec, node: Node) -> np.ndarray:
+    """Those of the PAD that a SAME convolution implies."""
+    sides = [reach_of(graph, node, axis) for axis in (1, 2)]
+    return np.array([(0, 0), *((side.before, side.after) for side in sides), (0, 0)])
+
+
 def maps_of(graph: SubgraphSpec, node: Node, axis: int) -> tuple[int, ...]:
     """The inputs that are cut into strips. The others, such as weights or a scale for each channel, are used whole."""
     if node.op not in BY_PIXEL:
@@ -121,20 +127,20 @@ def obstacle(graph: SubgraphSpec, node: Node, axis: int) -> str:
         return "it joins maps along another axis than the channels"
     if node.op not in BY_PIXEL and any(each.data is None for each in operands[1:]):
         return "its weights or amounts are computed"
-    if not _shapes_agree(graph, node, axis):
+    if not shapes_agree(graph, node, axis):
         return "its stored shapes are not those that its options give"
     return ""
 
 
 def can_be_padded(graph: SubgraphSpec, node: Node, axis: int) -> bool:
     """Not a pool, which leaves its padding out and does not take it for zeros."""
-    if node.op not in CONVOLUTIONS or not _shapes_agree(graph, node, 3 - axis):
+    if node.op not in CONVOLUTIONS or not shapes_agree(graph, node, 3 - axis):
         return False
     reach = reach_of(graph, node, axis)
     return reach.is_same and reach.span > 1
 
 
-def _shapes_agree(graph: SubgraphSpec, node: Node, axis: int) -> bool:
+def shapes_agree(graph: SubgraphSpec, node: Node, axis: int) -> bool:
     if node.op in CONVOLUTIONS and len(graph.tensors[node.inputs[1]].shape) != 4:
         return False
     if node.op in PADS and graph.tensors[node.inputs[1]].shape != (4, 2):

@@ -13,7 +13,17 @@ from arenalab.common.wording import printable
 from arenalab.graph.model import Node, SubgraphSpec, TensorSpec
 from arenalab.graph.pieces import NO_NODE
 from arenalab.optimizer.head_sharing import writes_each_once
-from arenalab.optimizer.strips.reach import PADS, Reach, can_be_padded, maps_of, obstacle, paddings_of, reach_of
+from arenalab.optimizer.strips.draft import PAD_VERSIONS
+from arenalab.optimizer.strips.reach import (
+    PADS,
+    Reach,
+    can_be_padded,
+    maps_of,
+    obstacle,
+    paddings_of,
+    reach_of,
+    same_paddings,
+)
 
 Nodes = Annotated[frozenset[int], Rule("a set of nodes", lambda nodes: frozenset(list_of(whole(0)).convert(nodes)))]
 
@@ -91,11 +101,10 @@ class Recipe:
     def padded(self, step: StripStep) -> list[StripStep]:
         """SAME is a PAD followed by VALID. Apart, the PAD can leave out the edges at which a strip goes on."""
         node, x, reach = step.node, self.maps[step.maps[0]], step.reach
-        sides = [reach_of(self.graph, self.graph.nodes[step.copy_of], axis) for axis in (1, 2)]
-        paddings = np.array([(0, 0), *((side.before, side.after) for side in sides), (0, 0)])
+        paddings = same_paddings(self.graph, self.graph.nodes[step.copy_of])
         shape = tuple((paddings.sum(1) + x.shape).tolist())
         wide = self.new_map(replace(x, shape=shape, shape_signature=None))
-        pad = Node("PAD", step.maps, (wide,), version={"int8": 2, "int16": 3}.get(x.type, 1))
+        pad = Node("PAD", step.maps, (wide,), version=PAD_VERSIONS[x.type])
         valid = replace(node, inputs=(wide, *node.inputs[1:]), options={**node.options, "padding": "VALID"})
         edges = Reach(reach.length, before=reach.before, after=reach.after)
         return [

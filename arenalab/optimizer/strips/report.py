@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from arenalab.common.wording import listing, size
+from arenalab.common.wording import size
 from arenalab.optimizer.strips.proof import TRIALS
 from arenalab.optimizer.strips.region import Region
 
@@ -12,7 +12,7 @@ class Choice(NamedTuple):
     """One point of the trade between memory and work."""
 
     arena_bytes: int
-    extra_work: float  # as a share of the convolutions' multiplications
+    extra_work: float  # as a share of the model's work
     is_planned: bool  # in full, as against estimated
 
 
@@ -20,21 +20,20 @@ class Choice(NamedTuple):
 class Strips:
     regions: tuple[Region, ...]
     extra_work: float
-    new_operators: tuple[str, ...]  # those that the firmware's resolver must now have too
+    unit: str  # of the work
 
     def to_dict(self) -> dict[str, Any]:
         regions = [{"first": r.first, "last": r.last, "axis": r.axis, "cuts": list(r.cuts)} for r in self.regions]
-        return {"regions": regions, "extra_work": self.extra_work, "new_operators": list(self.new_operators)}
+        return {"regions": regions, "extra_work": self.extra_work, "unit": self.unit}
 
     @property
     def work(self) -> str:
-        return f"{abs(self.extra_work):.1%} {'more' if self.extra_work >= 0 else 'fewer'} multiplications"
+        return f"{abs(self.extra_work):.1%} {'more' if self.extra_work >= 0 else 'fewer'} {self.unit}"
 
     def lines(self, added_flash: int) -> list[str]:
-        operators = listing(self.new_operators) if self.new_operators else "no new operator"
         return [
             *map(_sentence, self.regions),
-            f"That takes {self.work} and {size(added_flash)} more flash. The firmware's resolver needs {operators}.",
+            f"That takes {self.work} and {size(added_flash)} more flash.",
             f"On {TRIALS} random inputs the strips gave the same bytes, and the sanitizer passes the plan.",
         ]
 
