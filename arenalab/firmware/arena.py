@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.several import SeveralPlans
 from arenalab.analysis.record.recording import record_with
-from arenalab.common.obstacle import Weight, weighing
+from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.micro.targets import catalog, reference
 from arenalab.micro.targets.sdks.esphome import ESPHOME
 from arenalab.micro.targets.target import ESP_IDF, Target
@@ -55,12 +55,20 @@ class SourceArena(NamedTuple):
         return self.branches[0].bytes + self.margin
 
     @property
+    def unsettled(self) -> list[Obstacle]:
+        return [o for plan in self.members.values() for o in weighing(plan.obstacles, Weight.UNSURE, Weight.UNCOUNTED)]
+
+    @property
+    def is_lower_bound(self) -> bool:
+        return any(plan.is_lower_bound for plan in self.members.values())
+
+    @property
     def target(self) -> Target:
         return next(iter(self.members.values())).target
 
 
 def arenas_for(groups: dict[str, dict[str, MicroPlan]], margin: int, section: str | None) -> Iterator[SourceArena]:
-    """Each is static while the chip's RAM lasts. A section of the user's may lie anywhere, so it is trusted."""
+    """Each is static while the chip's RAM lasts."""
     taken = 0
     for name, members in groups.items():
         branches = _branches(SeveralPlans(list(members.values()), is_shared=name not in members))
@@ -68,7 +76,7 @@ def arenas_for(groups: dict[str, dict[str, MicroPlan]], margin: int, section: st
         chip = arena.target.chip
         if section == PSRAM:
             arena = arena._replace(home=Home.PSRAM)
-        elif chip and not section and taken + arena.bytes > chip.block_bytes:
+        elif chip and taken + arena.bytes > chip.block_bytes:
             arena = arena._replace(home=Home.PSRAM if has_psram_heap(arena.target) else Home.CALLERS)
         else:
             taken += arena.bytes

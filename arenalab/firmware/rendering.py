@@ -6,7 +6,6 @@ from typing import Any
 
 import jinja2
 
-from arenalab.common.obstacle import Weight, weighing
 from arenalab.firmware import cpp
 from arenalab.firmware.arena import IS_BUILT_WITH, Home, SourceArena
 from arenalab.firmware.folder import Generated
@@ -68,12 +67,14 @@ def build_files(arenas: Sequence[SourceArena], tested: Sequence[str]) -> Iterato
 
 
 def _about(arena: SourceArena) -> dict[str, Any]:
-    plans = list(arena.members.values())
-    unknown = [each.text for plan in plans for each in weighing(plan.obstacles, Weight.UNSURE, Weight.UNCOUNTED)]
-    sentences = ["A lower bound." if unknown else "The smallest arena that works.", *plans[0].holds_for.split()]
+    first = next(iter(arena.members.values()))
+    sentences = [
+        "A lower bound." if arena.is_lower_bound else "The smallest arena that works.",
+        *first.holds_for.split(),
+    ]
     if arena.name not in arena.members:
         sentences.append("The sum for several models is derived, not measured.")
-    return {"arena": arena, "holds_for": " ".join(sentences), "unknown": unknown}
+    return {"arena": arena, "holds_for": " ".join(sentences)}
 
 
 def _rendered(name: str, template: str, facts: dict[str, Any]) -> Generated:

@@ -15,7 +15,7 @@ from arenalab.analysis.plans.verdict import Outcome, Verdict
 from arenalab.analysis.record.inputs import Inputs
 from arenalab.common.arguments import Bytes, checked, shown
 from arenalab.common.errors import UnsupportedError, UsageError
-from arenalab.common.obstacle import Obstacle, Weight, weighing
+from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import listing, printable, size
 from arenalab.firmware import cpp, rendering
 from arenalab.firmware.arena import PSRAM, Home, SourceArena, arenas_for, as_the_sdk_has_it, has_psram_heap
@@ -71,6 +71,8 @@ def to_firmware(
     "psram". `SelfTest()` runs `inputs`. A file that was edited, or that was not written here, needs `overwrite`.
     """
     target = _target(options, section)
+    if section:  # which may lie in any RAM, on the chip or off it
+        options["target"] = replace(target, chip=None)
     found = plan_several(models if isinstance(models, list | tuple) else [models], shared, **as_the_sdk_has_it(options))
     is_lone = len(found.plans) == 1 and not shared
     if name is not None and not (is_lone or shared):
@@ -155,8 +157,7 @@ def _verdict(plan: MicroPlan | SeveralPlans, margins: int, arenas: Sequence[Sour
         text = f"With the margin it takes {size(needed)}, which is over the budget of {size(verdict.budget_bytes)}."
         short = Obstacle(text, "Give a smaller margin.", Weight.TOO_LARGE)
     elif homeless := [arena for arena in arenas if arena.home is Home.CALLERS]:
-        cure = "Shrink it with `arenalab optimize`, or name a section in external RAM (--section)."
-        short = Obstacle(f"{_too_large(homeless[0])}.", cure, Weight.TOO_LARGE)
+        short = Obstacle(f"{_too_large(homeless[0])}.", "Shrink it with `arenalab optimize`.", Weight.TOO_LARGE)
     else:
         return verdict
     headline = f"The firmware does not fit: it needs {size(needed)}."
@@ -197,11 +198,13 @@ def _calling(arena: SourceArena, tests: dict[str, SelfTest]) -> Iterator[str]:
     if arena.home is Home.PSRAM:
         why = "As asked" if arena.section else f"{_too_large(arena)}, so"
         yield f"{why} Setup() takes the arena from PSRAM. That needs a module that has some, and CONFIG_SPIRAM=y."
+    if arena.home is Home.CALLERS:
+        yield "No static array is written. For one in external RAM, name its section (--section)."
     for name, plan in arena.members.items():
         for each in registrations(plan.trace.model):
             if not each.method:
                 yield f"Define {name}::{each.function}(), the kernel of the custom operator {printable(each.op)}."
-    if any(weighing(plan.obstacles, Weight.UNSURE, Weight.UNCOUNTED) for plan in arena.members.values()):
+    if arena.is_lower_bound:
         yield f"The arena's size is a lower bound: define {arena.name.upper()}_EXTRA_BYTES as what it lacks."
 
 

@@ -29,7 +29,7 @@ def wide(size):
 def test_a_bare_core_gets_the_size_of_the_sdk_that_compiles_it(spotter, tmp_path, build, target, sdk, macros):
     arenalab.to_firmware(spotter, tmp_path, target="cortex-m4")
     plan, flags = arenalab.plan(spotter, target=target, sdk=sdk), [f"-D{macro}" for macro in macros]
-    if plan.verdict:
+    if plan.verdict.outcome != "does not run":
         assert f"arena of {plan.needed_bytes}, off by 0" in build("spotter_model", flags=flags)()[1]
     else:
         with pytest.raises(RuntimeError, match=r"#error .This does not run correctly on cortex-m4 with"):
@@ -78,6 +78,7 @@ def test_without_psram_there_is_no_static_arena(tmp_path, size, margin):
     assert written.verdict.outcome == "does not fit"
     assert "RP2040" in repr(written.verdict)
     assert "Setup() = delete" in written.files[0].read_text()
+    assert arenalab.to_firmware(wide(size), tmp_path, target="rp2040", margin=margin, section=".sram").verdict
 
 
 def test_an_arduino_library(tmp_path, build):

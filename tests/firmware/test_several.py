@@ -10,17 +10,17 @@ from arenalab.common.errors import UsageError
 
 
 def test_heads_overlap_and_tails_add_up(spotter, counters):
-    both = arenalab.plan([spotter, counters], target="cortex-m4")
-    alone = [arenalab.plan(model, target="cortex-m4") for model in (spotter, counters)]
+    both = arenalab.plan([spotter, counters], target="esp32")
+    alone = [arenalab.plan(model, target="esp32") for model in (spotter, counters)]
     assert both.needed_bytes == both.separate_bytes == sum(plan.needed_bytes for plan in alone)
     one_allocator = (
         max(p.head_bytes for p in alone) + sum(p.tail_bytes for p in alone) - both.plans[0].target.records.allocator
     )
     assert both.shared_bytes == pytest.approx(one_allocator, abs=32)
-    assert all(words in repr(both) for words in ("derived", "spoils", "CMSIS-NN 4ab83cc"))
-    assert not arenalab.verdict([spotter, counters], both.shared_bytes, target="cortex-m4")
-    assert arenalab.verdict([spotter, counters], both.shared_bytes, target="cortex-m4", shared=True)
-    assert not arenalab.verdict([spotter, counters], target="cortex-m4", flash_budget=both.flash_bytes - 1)
+    assert all(words in repr(both) for words in ("derived", "spoils", "ESP-NN"))
+    assert not arenalab.verdict([spotter, counters], both.shared_bytes, target="esp32")
+    assert arenalab.verdict([spotter, counters], both.shared_bytes, target="esp32", shared=True)
+    assert not arenalab.verdict([spotter, counters], target="esp32", flash_budget=both.flash_bytes - 1)
 
 
 def test_one_model_that_does_not_run_is_named(spotter):

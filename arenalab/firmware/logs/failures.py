@@ -1,45 +1,18 @@
 """From the two figures in an error back to the request that failed, and to the size of the arena that it failed in."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
 
 from arenalab.micro.allocator import ALIGNMENT
-from arenalab.trace.micro_events import HeadResized, TailAllocated, TempAllocated
-from arenalab.trace.trace import Trace
+from arenalab.trace.micro_events import Demand
 from arenalab.trace.words import Region
 
 
-class Asked(NamedTuple):
-    region: Region
-    what: str
-    bytes: int
-    alignment: int
-    above: int  # the tail may come no lower than this
-    subgraph: int
-    node: int | None
-
-
-def requests(trace: Trace) -> Iterator[Asked]:
-    """In order. As on the real Micro, one for the tail is checked against the head alone."""
-    head = 0
-    for step in trace.steps:
-        event = step.event
-        if isinstance(event, TailAllocated):
-            yield Asked(Region.TAIL, event.what, event.bytes, event.alignment, head, step.subgraph, event.node)
-        elif isinstance(event, TempAllocated):
-            end = event.offset + event.bytes
-            yield Asked(Region.TEMPORARY, event.what, event.bytes, 1, end, step.subgraph, event.node)
-        elif isinstance(event, HeadResized):
-            head = event.bytes
-            yield Asked(Region.HEAD, event.what, head, 1, head, step.subgraph, None)
-
-
-def first_to_fail(trace: Trace, region: Region, bytes: int, missing: int) -> dict[Asked, list[int]]:
+def first_to_fail(demands: Sequence[Demand], region: Region, bytes: int, missing: int) -> dict[Demand, list[int]]:
     """Each request of `bytes` that can be the first to fail and lack `missing`, with the arenas in which it does.
 
     The tail's padding depends only on the remainder of the arena's size, so each remainder is followed once.
     """
-    asked, found = list(requests(trace)), dict[Asked, list[int]]()
+    asked, found = list(_as_checked(demands)), dict[Demand, list[int]]()
     for remainder in range(ALIGNMENT):
         used = enough = 0  # of the tail; and the arena that all earlier requests fit in
         for request in asked:
@@ -54,3 +27,11 @@ def first_to_fail(trace: Trace, region: Region, bytes: int, missing: int) -> dic
                 found.setdefault(request, []).append(arena)
             enough = max(enough, request.above + used)
     return found
+
+
+def _as_checked(demands: Sequence[Demand]) -> Iterator[Demand]:
+    """The real Micro checks a request for the tail against the head alone."""
+    head = 0
+    for demand in demands:
+        head = demand.bytes if demand.region is Region.HEAD else head
+        yield demand._replace(above=head) if demand.region is Region.TAIL else demand

@@ -3,13 +3,14 @@
 import re
 
 from arenalab.common.wording import count, listing, printable, size
-from arenalab.firmware.logs.failures import Asked, first_to_fail
+from arenalab.firmware.logs.failures import first_to_fail
 from arenalab.firmware.logs.reader import NUMBER, Diagnosis, Errors, Log
 from arenalab.firmware.resolver import registrations
 from arenalab.firmware.self_test import fingerprint
 from arenalab.graph.model import TensorId
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.targets.catalog import TARGETS, other_sdks
+from arenalab.trace.micro_events import Demand, Use
 from arenalab.trace.words import Region
 
 FIGURES = rf"Requested:? {NUMBER},? available:? {NUMBER}"
@@ -51,10 +52,10 @@ def planner(log: Log, most: int) -> Diagnosis:
 
 def _failed(log: Log, region: Region, requested: int, available: int) -> Diagnosis | None:
     missing = (requested - available) % 2**32  # `available` wraps if padding takes it below 0
-    found = first_to_fail(log.plan.trace, region, requested, missing)
+    found = first_to_fail(log.plan.created.demands, region, requested, missing)
     if (node := re.search(rf"\(number {NUMBER}f?\) failed to prepare", log.text)) and not log.given.arena_size:
         # Micro goes on after a failure in Init, and then blames whichever node fails to prepare.
-        blamed = [request for request in found if request.node == int(node[1]) or request.what == "kernel data"]
+        blamed = [request for request in found if request.node == int(node[1]) or request.what is Use.KERNEL_DATA]
         found = {request: found[request] for request in blamed} or found
     if not found or not missing:
         return None
@@ -187,11 +188,11 @@ def self_test_failed(log: Log, whose: str) -> Diagnosis:
 
 def _after_the_head(log: Log) -> int:
     """At most this much goes to the tail once the head is reserved."""
-    records = (item for item in log.plan.tail if item.what in ("input records", "output records"))
+    records = (item for item in log.plan.tail if item.what in (Use.INPUTS, Use.OUTPUTS))
     return sum(item.bytes for item in records) + 2 * ALIGNMENT
 
 
-def _label(log: Log, request: Asked) -> str:
+def _label(log: Log, request: Demand) -> str:
     if request.node is None:
         return request.what
     return f"{request.what} of {log.plan.trace.node_label(request.subgraph, request.node)}"

@@ -68,7 +68,8 @@ class Log:
         if plan.target.sdk is ESPHOME:
             cure = f'In the model\'s manifest, set "tensor_arena_size": {bytes}.'
         holds_for = dict.fromkeys([*plan.holds_for.splitlines(), *plan.notes()])
-        lines = [f"{cure} {note}".rstrip(), *map(str, plan.obstacles), *holds_for]
+        too_large = [plan.verdict.headline] * plan.verdict.is_over_budget  # for the chip
+        lines = [f"{cure} {note}".rstrip(), *too_large, *map(str, plan.obstacles), *holds_for]
         return Diagnosis(cause, "\n".join(lines), bytes, is_confirmed)
 
 
