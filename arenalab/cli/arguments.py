@@ -44,7 +44,8 @@ def parser() -> ArgumentParser:
     plan.add_argument("--by-target", action="store_true", help="Micro: print what it needs on each board instead")
     plan.add_argument("--run", dest="invoke", action="store_true", help="invoke once, and report that run's peak")
 
-    command(commands.costs, flags.model, flags.settings, flags.json)
+    costs = command(commands.costs, flags.model, flags.settings, flags.json)
+    costs.add_argument("--clock", metavar="MHZ", help="cortex-m4: give the least time at this clock too")
     command(commands.check, flags.model, flags.settings, flags.inputs, flags.json)
     page = flags.output("PAGE.html", "or a name ending in .svg, .json or .csv")
     export = command(commands.export, flags.model, flags.settings, flags.inputs, page)

@@ -79,7 +79,7 @@ def _plan_several(arguments: Namespace) -> bool:
 def costs(arguments: Namespace) -> bool:
     """Tabulate each layer's RAM, flash and multiply-accumulates."""
     model = model_of(arguments)
-    found = arenalab.costs(model, **options_of(arguments, model))
+    found = arenalab.costs(model, clock=arguments.clock, **options_of(arguments, model))
     show(found, arguments)
     return _is_finding(found.plan.verdict, arguments)
 

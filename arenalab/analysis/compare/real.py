@@ -19,7 +19,7 @@ import numpy as np
 from typing_extensions import Unpack
 
 from arenalab.analysis.compare.comparison import gap_between
-from arenalab.analysis.compare.real_child import Edges, Job, run_lite, run_micro, tensor_values
+from arenalab.analysis.compare.real_child import Edges, RealRun, run_lite, run_micro, tensor_values
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan_model
 from arenalab.analysis.record.inputs import Inputs, arrays_for
@@ -57,7 +57,7 @@ class Finding(NamedTuple):
     tensor: TensorId | None = None  # the first that differs
 
 
-Judge = Callable[[Plan, Job, Any], Finding]  # the last is what the real runtime found
+Judge = Callable[[Plan, RealRun, Any], Finding]  # the last is what the real runtime found
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,7 +98,7 @@ def compare_with_real(
     model = ours.trace.model.stored
     types = [spec.type for spec in model.main.tensors]
     roomy = round_up(4 * (ours.arena_bytes + ours.persistent_bytes) + 2**20, 16)
-    request = Job(
+    request = RealRun(
         content=model.content or write(model),
         inputs=arrays,
         runtime=settings.runtime,
@@ -159,7 +159,7 @@ def _plan_for_inputs(model: Model, inputs: Inputs, options: Options) -> tuple[Pl
     return ours, arrays
 
 
-def _ask_child(request: Job, seconds: float) -> tuple[dict[str, Any], str]:
+def _ask_child(request: RealRun, seconds: float) -> tuple[dict[str, Any], str]:
     """What each finished stage found, and why the rest did not finish."""
     with TemporaryDirectory() as name:
         folder = Path(name)
@@ -182,13 +182,13 @@ def _ask_child(request: Job, seconds: float) -> tuple[dict[str, Any], str]:
     return found, trouble
 
 
-def _head(ours: Plan, request: Job, real: int) -> Finding:
+def _head(ours: Plan, request: RealRun, real: int) -> Finding:
     head = ours.arena_bytes
     text = f"{size(head)} in both." if head == real else f"{size(head)} here, but {size(real)} in the real one."
     return Finding("head", head == real, text)
 
 
-def _partitions(ours: Plan, request: Job, real: list[Edges]) -> Finding:
+def _partitions(ours: Plan, request: RealRun, real: list[Edges]) -> Finding:
     """LiteRT tells only what each delegate node reads and writes. That settles which nodes it replaces."""
     nodes = [node for node in ours.trace.model.main.nodes if isinstance(node.stored, tuple)]
     found = [(sorted(node.inputs), sorted(node.outputs)) for node in nodes]
@@ -204,7 +204,7 @@ def _partitions(ours: Plan, request: Job, real: list[Edges]) -> Finding:
     return Finding("partitions", True, f"The same {count(len(found), 'partition')}." if found else "None in either.")
 
 
-def _offsets(ours: Plan, request: Job, real: dict[int, tuple[int, int]]) -> Finding:
+def _offsets(ours: Plan, request: RealRun, real: dict[int, tuple[int, int]]) -> Finding:
     """LiteRT tells addresses, not offsets, so its arena is taken to start wherever most tensors then agree."""
     state, stored = ours.state, len(ours.trace.model.main.tensors)
     steps = ours.trace.steps[: ours.trace.allocated + 1]
@@ -234,11 +234,11 @@ def _tie(ours: Plan, id: TensorId) -> str:
     return ""
 
 
-def _our_lite(request: Job, preserve: bool) -> Interpreter:
+def _our_lite(request: RealRun, preserve: bool) -> Interpreter:
     return Interpreter(model_content=request.content, kernels="reference", experimental_preserve_all_tensors=preserve)
 
 
-def _values(ours: Plan, request: Job, real: dict[int, np.ndarray]) -> Finding:
+def _values(ours: Plan, request: RealRun, real: dict[int, np.ndarray]) -> Finding:
     interpreter = _our_lite(request, preserve=True)
     run_lite(interpreter, request.inputs)
     values = tensor_values(interpreter, list(real))
@@ -247,7 +247,7 @@ def _values(ours: Plan, request: Job, real: dict[int, np.ndarray]) -> Finding:
     return _first_unequal("values", ours, ((i, where[i], values[i], real[i]) for i in real if i in values))
 
 
-def _outputs(ours: Plan, request: Job, real: list[np.ndarray]) -> Finding:
+def _outputs(ours: Plan, request: RealRun, real: list[np.ndarray]) -> Finding:
     if request.runtime == "micro":
         outputs = run_micro(MicroInterpreter(model_content=request.content), request.inputs, request.outputs)
     else:

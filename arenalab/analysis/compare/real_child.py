@@ -18,7 +18,7 @@ from arenalab.common.files import write_atomically
 Edges = tuple[list[int], list[int]]  # the tensors that a partition reads, and those that it writes
 
 
-class Job(NamedTuple):
+class RealRun(NamedTuple):
     content: bytes
     inputs: list[np.ndarray]  # their shapes are the ones to plan for
     runtime: str
@@ -79,7 +79,7 @@ def partitions(interpreter: Any) -> list[Edges]:
     return [(sorted(node["inputs"].tolist()), sorted(node["outputs"].tolist())) for node in nodes]
 
 
-def _lite(request: Job) -> Iterator[tuple[str, Any]]:
+def _lite(request: RealRun) -> Iterator[tuple[str, Any]]:
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
     def real(kernels: str, preserve: bool) -> Any:
@@ -105,7 +105,7 @@ def _lite(request: Job) -> Iterator[tuple[str, Any]]:
     yield "outputs", run_lite(real("reference", request.preserve_all_tensors), request.inputs)
 
 
-def _micro(request: Job) -> Iterator[tuple[str, Any]]:
+def _micro(request: RealRun) -> Iterator[tuple[str, Any]]:
     from tflite_micro.python.tflite_micro.runtime import Interpreter
 
     real = Interpreter.from_bytes(request.content, arena_size=request.arena_size)
@@ -115,7 +115,7 @@ def _micro(request: Job) -> Iterator[tuple[str, Any]]:
 
 
 def main(folder: Path) -> None:
-    request = Job(*pickle.loads((folder / "request").read_bytes()))
+    request = RealRun(*pickle.loads((folder / "request").read_bytes()))
     try:
         for stage, found in _micro(request) if request.runtime == "micro" else _lite(request):
             write_atomically(folder / stage, pickle.dumps(found))
