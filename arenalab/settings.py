@@ -38,7 +38,6 @@ MICRO_ONLY |= {"resource_variables": None, "variable_arena": None}
 SDK_NAMES = ("upstream", "arduino", "zephyr", "pico", "esp-idf", "esphome")
 
 RuntimeName = Annotated[str, one_of(*PLATFORMS)]
-Runtime = RuntimeName
 TargetLike = Annotated[Any, instance(Hashable, "a name such as 'cortex-m4', or a Target")]
 Tensors = Annotated[Sequence[TensorLike], either(list_of(ANYTHING), Rule("one tensor", lambda tensor: (tensor,)))]
 

@@ -21,6 +21,7 @@ HOW_TO_ASK = (
     'For a board, give its name, as in target="cortex-m4" (--target). '
     "The plan's by_target (--by-target) compares all of them."
 )
+SDKS_DIFFER = "An SDK's own copy of Micro, such as Arduino's, can need more."
 REMARKS = {
     Weight.STOPS: "does not run",
     Weight.WRONG: "does not run correctly",
@@ -69,7 +70,7 @@ class ByTarget(dict[str, OnTarget]):
                 'On a board it needs (choose one with target="cortex-m4" or --target):',
                 report.table([("bytes", "target", "for", ""), *rows], numeric=1),
                 *(f"For {max(versions, key=len)}: {evidence}." for evidence, versions in groups.items()),
-                "An SDK's own copy of Micro can need more. A board's name, or sdk= (--sdk), chooses one.",
+                SDKS_DIFFER,
             ]
         )
 
@@ -107,4 +108,4 @@ def against_budget(figures: ByTarget, budget: int) -> list[str]:
     findings["may not run correctly on"] = doubtful
     clauses = [f"{what} {listing(names, most=len(names))}" for what, names in findings.items() if names]
     on_boards = f"It {'; it '.join(clauses)}." if clauses else "It fits on every target."
-    return ["That is on the Python package. Name your board with target= (--target).", on_boards]
+    return ["That is on the Python package. Name your board with target= (--target).", f"{on_boards} {SDKS_DIFFER}"]

@@ -213,7 +213,7 @@ class MicroPlan(Plan):
 
     def _build(self) -> list[str]:
         target = self.target
-        text = printable(f"That is on {target.title}, with {target.kernels} kernels: {target.provenance}.")
+        text = printable(f"That is on {target.title}, using {target.kernels} kernels: {target.provenance}.")
         return [] if target is PYTHON else [text]
 
     def _other_sdks(self) -> list[str]:

@@ -372,7 +372,7 @@ def _target(name: str, how: str, boards: str, build: Build) -> Target:
     )
 
 
-CORTEX_M0 = _target("cortex-m0", "plain C", "M0, M0+, M3; RP2040", Build())
-CORTEX_M4 = _target("cortex-m4", "DSP", "M4, M7, M33; Nano 33 BLE, STM32F4, H7", Build(dsp=True))
+CORTEX_M0 = _target("cortex-m0", "plain C", "M0, M0+, M3", Build())
+CORTEX_M4 = _target("cortex-m4", "DSP", "M4, M7, M33", Build(dsp=True))
 CORTEX_M55 = _target("cortex-m55", "MVE", "M55, M85", Build(mve=True))
 CORTEX_M55_SIZE = _target("cortex-m55-size", "smaller MVE", "M55, M85, built for size", Build(mve=True, for_size=True))

@@ -11,6 +11,7 @@ from arenalab.micro.operators.needs import Needs, Scratch, per_channel
 from arenalab.micro.operators.row import changed, stricter, with_faults
 from arenalab.micro.operators.table import SIGNAL
 from arenalab.micro.support.node_obstacles import BY_GROUP, wrong
+from arenalab.micro.support.refusals import node_name
 from arenalab.micro.targets import cmsis_nn, geometry
 from arenalab.micro.targets.records import Records
 from arenalab.micro.targets.reference import CORTEX_M
@@ -74,6 +75,12 @@ def wraps(op: Op) -> Iterator[Obstacle]:
         yield wrong(op, fault, "Use a MEAN, and multiply its result")._replace(weight=Weight.UNSURE)
 
 
+def rounds_otherwise(op: Op) -> Iterator[Obstacle]:
+    if op.output.type != "float32":
+        text = f"Arduino's library rounds otherwise at {node_name(op)}, so a value can differ by one step."
+        yield Obstacle(text, weight=Weight.NOTE)
+
+
 def few_casts(op: Op) -> Iterator[Obstacle]:
     if op.input(0).type == "bool" or op.output.type == "uint32":
         fault = f"Micro has no cast from {op.input(0).type} to {op.output.type}, but reports success"
@@ -114,7 +121,7 @@ def adapt(target: Target) -> Target:
             "SELECT_V2": {"rules": (not_of_scalars,)},
         },
     )
-    rows = with_faults(rows, {"SUM": [wraps], "CAST": [few_casts]})
+    rows = with_faults(rows, {"SUM": [wraps], "MEAN": [rounds_otherwise], "CAST": [few_casts]})
     no_int16 = "EXPAND_DIMS MAXIMUM MINIMUM RELU6 RSQRT SQUARED_DIFFERENCE"
     rows = older.without_types(rows, {no_int16: "int16", "ADD DIV": "int32", "SLICE": "bool"})
     rows = older.without(rows, " ".join(["BATCH_MATMUL EMBEDDING_LOOKUP", *SIGNAL]))
