@@ -4,6 +4,7 @@ from collections import Counter
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from arenalab.analysis.estimates.code import code_bytes
 from arenalab.analysis.plans import by_target, carried_state, report, uncounted
 from arenalab.analysis.plans.by_target import ByTarget
 from arenalab.analysis.plans.plan import Plan
@@ -134,6 +135,11 @@ class MicroPlan(Plan):
     @cached_property
     def target(self) -> Target:
         return target_of(self.trace.settings)
+
+    @property
+    def code_bytes(self) -> int | None:
+        """An estimate, for the targets that have one."""
+        return code_bytes(self.target, [self.trace.model])
 
     @cached_property
     def by_target(self) -> ByTarget:

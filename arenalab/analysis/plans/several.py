@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from arenalab.analysis.estimates.code import code_bytes
 from arenalab.analysis.plans import by_target, report
 from arenalab.analysis.plans.by_target import ByTarget, OnTarget
 from arenalab.analysis.plans.card import BAD, NEUTRAL, card
@@ -17,7 +18,7 @@ from arenalab.analysis.record.recording import record_with
 from arenalab.common.arguments import checked
 from arenalab.common.errors import UsageError
 from arenalab.common.obstacle import Obstacle, Weight
-from arenalab.common.wording import count, printable, size
+from arenalab.common.wording import capitalized, count, printable, size
 from arenalab.graph.loading import ModelLike, load
 from arenalab.micro.sizing.smallest import smallest_capacity
 from arenalab.settings import Settings
@@ -75,6 +76,10 @@ class SeveralPlans:
         return sum(plan.flash_bytes for plan in self.plans)
 
     @property
+    def code_bytes(self) -> int | None:
+        return code_bytes(self.plans[0].target, [plan.trace.model for plan in self.plans])
+
+    @property
     def description(self) -> str:
         return f"{size(self.needed_bytes)} in {'one shared arena' if self.is_shared else 'separate arenas'}"
 
@@ -89,13 +94,13 @@ class SeveralPlans:
 
     @cached_property
     def verdict(self) -> Verdict:
-        settings, name = self.plans[0].trace.settings, f"The set of {count(len(self.plans), 'model')}"
+        settings, name = self.plans[0].trace.settings, f"the set of {count(len(self.plans), 'model')}"
         budget = min(filter(None, [settings.budget, self.plans[0].target.chips_limit(self.needed_bytes)]), default=None)
         verdict = judge(name, self.plans[0].title, self, budget, settings)
         notes = [*self.plans[0].holds_for.splitlines(), *verdict.notes]
         if settings.budget and self._awaits_a_target:
             notes += by_target.against_budget(self.by_target, settings.budget)[1:]
-        return replace(verdict, notes=tuple(notes))
+        return replace(verdict, headline=capitalized(verdict.headline), notes=tuple(notes))
 
     @cached_property
     def by_target(self) -> ByTarget:

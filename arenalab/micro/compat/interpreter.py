@@ -11,6 +11,7 @@ from typing_extensions import Unpack
 
 from arenalab.common.arguments import Bytes, Count, checked, shown
 from arenalab.common.errors import OutOfRangeError, StateError, UnsupportedError, UsageError
+from arenalab.common.obstacle import Weight
 from arenalab.common.wording import count
 from arenalab.graph.feeding import unconverted
 from arenalab.graph.loading import ModelLike, load
@@ -65,7 +66,8 @@ class MicroInterpreter:
         self._runtime = SizedRuntime(model, settings, step=1)
         self._runtime.allocate_tensors()
         for obstacle in self._runtime.obstacles.values():
-            warnings.warn(str(obstacle), stacklevel=3)
+            if obstacle.weight is not Weight.NOTE:
+                warnings.warn(str(obstacle), stacklevel=3)
 
     @classmethod
     def from_file(cls, model_path: ModelLike, *arguments: Any, **options: Any) -> "MicroInterpreter":

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from arenalab.common.obstacle import Obstacle, Weight
-from arenalab.micro.support.refusals import node_name
+from arenalab.micro.support.refusals import OPTIMIZE_DOES_IT, node_name
 from arenalab.runtime import cures
 from arenalab.runtime.op import Op
 
@@ -72,7 +72,7 @@ def unset_padding(op: Op) -> Iterator[Obstacle]:
     if op.output.size <= op.input(0).size:
         return
     text = f"Micro pads at {node_name(op)} with a value that it never sets"
-    cure = "Pad with a PAD before it, so that its own paddings are 0."
+    cure = f"Pad with a PAD before it, so that its own paddings are 0. {OPTIMIZE_DOES_IT}."
     if zero_point := op.output.zero_point:
         yield Obstacle(f"{text}, and not with the zero point, {zero_point}.", cure, Weight.WRONG)
     else:

@@ -14,7 +14,6 @@ from arenalab.runtime.acceptance import lack
 from arenalab.runtime.op import Op
 
 BY_GROUP = "Split the channels, convolve each group, and concatenate"
-OPTIMIZE_DOES_IT = "`arenalab optimize` with this target makes that change"
 
 
 def about(op: Op, row: Row, has_users_kernel: bool) -> Iterator[Obstacle]:

@@ -9,6 +9,7 @@ from arenalab.trace.micro_events import RequestFailed
 
 MAX_SCRATCH_PER_NODE = 12
 LINEAR_BUFFERS = 1024
+OPTIMIZE_DOES_IT = "`arenalab optimize` with this target makes that change"
 _ADVICE = "Give a larger arena_size."
 
 

@@ -13,8 +13,8 @@ from arenalab.micro.allocator import Request
 from arenalab.micro.operators import needs
 from arenalab.micro.operators.needs import OUT, Needs, Scratch, at, per_channel
 from arenalab.micro.operators.row import changed, stricter
-from arenalab.micro.support.node_obstacles import BY_GROUP, OPTIMIZE_DOES_IT, wrong
-from arenalab.micro.support.refusals import node_name
+from arenalab.micro.support.node_obstacles import BY_GROUP, wrong
+from arenalab.micro.support.refusals import OPTIMIZE_DOES_IT, node_name
 from arenalab.micro.targets import geometry
 from arenalab.micro.targets.geometry import Axis, Convolution
 from arenalab.micro.targets.records import Records

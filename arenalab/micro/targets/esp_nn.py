@@ -14,8 +14,8 @@ from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.operators import needs
 from arenalab.micro.operators.needs import Needs, Scratch
 from arenalab.micro.operators.row import changed, stricter, with_faults
-from arenalab.micro.support.node_obstacles import BY_GROUP, OPTIMIZE_DOES_IT, wrong
-from arenalab.micro.support.refusals import node_name
+from arenalab.micro.support.node_obstacles import BY_GROUP, wrong
+from arenalab.micro.support.refusals import OPTIMIZE_DOES_IT, node_name
 from arenalab.micro.targets import geometry, reference
 from arenalab.micro.targets.geometry import Axis, Convolution
 from arenalab.micro.targets.records import Records
@@ -239,7 +239,7 @@ def copies_more_than_a_strip(op: Op) -> Iterator[Obstacle]:
     if conv and conv.is_3_by_3 and not (conv.y.pad or conv.x.pad) and padded(conv) != padded(conv, inf):
         fault = "ESP-NN asks for scratch for 3 rows of the input, and copies all of them into it"
         cure = "Pad the input's ends with a PAD, to the output's size times the stride plus 2, and use VALID padding"
-        yield wrong(op, fault, cure, overruns=True)
+        yield wrong(op, fault, f"{cure}. {OPTIMIZE_DOES_IT}", overruns=True)
 
 
 def pads_with_the_offset(op: Op) -> Iterator[Obstacle]:

@@ -6,7 +6,8 @@ from arenalab.common.obstacle import Obstacle
 from arenalab.graph.compression import DECODE
 from arenalab.micro.operators.needs import Needs, Scratch
 from arenalab.micro.operators.row import Row, changed, stricter, with_faults
-from arenalab.micro.support.node_obstacles import BY_GROUP, OPTIMIZE_DOES_IT, wrong
+from arenalab.micro.support.node_obstacles import BY_GROUP, wrong
+from arenalab.micro.support.refusals import OPTIMIZE_DOES_IT
 from arenalab.micro.targets import geometry, reference
 from arenalab.micro.targets.records import Records
 from arenalab.micro.targets.target import Target
