@@ -104,7 +104,7 @@ class Bench:
 
     def report(self, title: str, figure: float, target: float, unit: str) -> None:
         self.missed |= figure > target
-        print(f"{title:84}{figure:8.2f} {unit:2}{target:8.2f}{'  MISSED' * (figure > target)}", flush=True)
+        print(f"{title:90}{figure:8.2f} {unit:2}{target:8.2f}{'  MISSED' * (figure > target)}", flush=True)
 
 
 def measure(bench: Bench) -> None:
@@ -112,7 +112,7 @@ def measure(bench: Bench) -> None:
     usual, micro = bench.file("resnet", arenalab.example("resnet").to_bytes()), ("--runtime", "micro")
     for package in (HERE, bench.release):  # which caches the bytecode
         bench.plan(usual, package=package)(), bench.plan(usual, *micro, package=package)()
-    print(f"{'':84}{'figure':>8}   {'target':>8}")
+    print(f"{'':90}{'figure':>8}   {'target':>8}")
 
     numpy = bench.python("-c", "import numpy")
     bench.compare("`plan` on a small ResNet, against `import numpy`", 4, bench.plan(usual), numpy, times=3)

@@ -13,7 +13,7 @@ from arenalab.runtime.op import Op
 from arenalab.runtime.registry import find_kernel, overlap_rule
 from arenalab.runtime.tensor import Tensor
 from arenalab.settings import Settings
-from arenalab.trace.events import Invoked, InvokeFinished, InvokeStarted, Prepared
+from arenalab.trace.events import Invoked, InvokeFinished, InvokeStarted, Prepared, Sized
 from arenalab.trace.marks import Line, line_of
 from arenalab.trace.recorder import Recorder
 from arenalab.trace.trace import Column, Trace
@@ -88,8 +88,7 @@ class Subgraph(ABC):
     # The events that both runtimes report alike.
 
     def prepared(self, op: Op) -> Prepared:
-        outputs, temporaries = tuple([t.sized() for t in op.outputs]), tuple([t.sized() for t in op.temporaries])
-        return Prepared(op.index, outputs, temporaries, op.assumed, op.obstacle, tuple([t.sized() for t in op.states]))
+        return Prepared(op.index, sizes(op.outputs), sizes(op.temporaries), op.assumed, op.obstacle, sizes(op.states))
 
     def line_of_prepare(self, op: Op) -> Line | None:
         return None if self.recorder.outlines else line_of(op.kernel and op.kernel.prepare)
@@ -110,6 +109,10 @@ class Subgraph(ABC):
 
     def value_of(self, tensor: Tensor) -> np.ndarray | None:
         return tensor.data
+
+
+def sizes(tensors: Sequence[Tensor]) -> tuple[Sized, ...]:
+    return tuple([tensor.sized() for tensor in tensors]) if tensors else ()
 
 
 def ids(tensors: Sequence[Tensor]) -> tuple[TensorId, ...]:

@@ -111,7 +111,7 @@ class Tensor:
             return
         if self.kind is Kind.CONSTANT:
             raise KernelError(f"{self.label} is a constant, which cannot be resized")
-        if min(shape, default=0) < 0:
+        if shape and min(shape) < 0:
             raise KernelError(f"{self.label} would get the shape {list(shape)}, which has a negative dimension")
         on_heap = self.kind is Kind.DYNAMIC or self.kind is Kind.FOLDED
         if on_heap:
@@ -133,11 +133,11 @@ class Tensor:
     def bind(self, offset: int | None, buffer: np.ndarray | None) -> None:
         """Become a view of `buffer`, an array of bytes. A plan that is never run has offsets but no buffer."""
         self.offset, self.data = offset, None
-        if self.bytes != byte_size(self.type, self.shape) and self.type not in UNSIZED:
-            return  # it has a size but awaits its shape
-        if buffer is not None and self.dtype != object and self.bytes == self.size * self.dtype.itemsize:
+        if buffer is None or (self.bytes != byte_size(self.type, self.shape) and self.type not in UNSIZED):
+            return  # the second has a size but awaits its shape
+        if self.dtype != object and self.bytes == self.size * self.dtype.itemsize:
             self.data = np.ndarray(self.shape, self.dtype, buffer.data, offset or 0)
-        elif buffer is not None:  # NumPy cannot view these in place
+        else:  # NumPy cannot view these in place
             self.data = np.zeros(self.shape, self.dtype)
 
     def unbind(self) -> None:

@@ -79,7 +79,7 @@ def _form(op: Op) -> Hashable:
     """All that a built-in Prepare can see, but for names and the values of constants."""
     tensors = op.inputs + op.outputs + op.intermediates
     operands = [(t.type, t.shape, t.kind, t.quantization, t.spec.unreadable, t.spec.shape_signature) for t in tensors]
-    gaps = [index == OPTIONAL for index in op.node.inputs]
+    gaps = [index == OPTIONAL for index in op.node.inputs] if OPTIONAL in op.node.inputs else ()
     return op.name, op.node.version, len(op.outputs), *op.options.items(), *gaps, *operands
 
 

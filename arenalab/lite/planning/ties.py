@@ -45,8 +45,8 @@ class Births:
     def between(self, first: int, last: int) -> list[Tensor]:
         for op in self.ops[first : last + 1]:
             self.number_temporaries(op)
-        sets = (list(self.at_node[node]) for node in range(first, last + 1))
-        return [tensor for tensors in sets for tensor in (self.order(tensors) if len(tensors) > 1 else tensors)]
+        sets = [self.at_node[node] for node in range(first, last + 1)]
+        return [tensor for born in sets for tensor in (self.order(list(born)) if len(born) > 1 else born)]
 
     def reserve(self, count: int) -> int:
         self.next_index += count
