@@ -1,5 +1,7 @@
 """Outlines, repeated nodes and kernels loaded on demand save work, and change no result."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -68,3 +70,11 @@ def test_a_kernel_whose_name_is_spelled_out_is_found_in_its_own_module():
         for op, kernel in registry.builtin_kernels(runtime).items():
             modules = [module for module, ops in registry._families().items() if op in ops]
             assert not modules or kernel.prepare.__module__.startswith((*modules, "arenalab.micro")), op
+
+
+def test_a_plan_for_litert_imports_no_micro_and_only_its_own_kernels(tmp_path):
+    (path := tmp_path / "chain.tflite").write_bytes(arenalab.example("chain").to_bytes())
+    script = "import sys, arenalab.cli; arenalab.cli.main(['plan', sys.argv[1]]); print(*sys.modules)"
+    said = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, check=True).stdout
+    assert "arenalab.lite.planner" in said
+    assert not [name for name in said.split() if name.startswith(("arenalab.micro", "arenalab.kernels.recurrent"))]

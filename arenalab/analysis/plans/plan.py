@@ -130,6 +130,11 @@ class Plan(ABC):
     def flash_bytes(self) -> int:
         return len(flatbuffer(self.outline.model))
 
+    @property
+    def code_bytes(self) -> int | None:
+        """An estimate of the runtime's and the kernels' code, on a target that has one."""
+        return None
+
     @cached_property
     def graphs(self) -> list[SubgraphSpec]:
         """The file's nodes, with the shapes that were planned or run, which after a resize are not the file's."""

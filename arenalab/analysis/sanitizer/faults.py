@@ -9,6 +9,7 @@ from arenalab.common.wording import capitalized
 from arenalab.graph.model import OFFLINE_PLAN, TensorId
 from arenalab.trace.events import LifeChosen, Moved, Placed, Shared
 from arenalab.trace.trace import Trace
+from arenalab.trace.words import Placement
 
 
 @dataclass(frozen=True)
@@ -185,13 +186,13 @@ class _Explainer:
         event = self.trace.steps[blamed.decided].event
         name, other = (self.labels[p.holder] for p in (blamed, there if blamed is here else here))
         both = f"bytes {max(here.offset, there.offset):,} to {min(here.end, there.end) - 1:,}"
-        how = event.how if isinstance(event, Placed) else ""
+        how = event.how if isinstance(event, Placed) else None
         if isinstance(event, Moved):
             who, cure = "You", f"Move {name} clear of {other}, or leave it to the planner."
-        elif how == "offline":
+        elif how is Placement.OFFLINE:
             who = "The model's offline plan"
             cure = f"In the {OFFLINE_PLAN} metadata, give {name} an offset clear of {other}, or -1."
-        elif how == "chosen":
+        elif how is Placement.CHOSEN:
             who, cure = "Your planner", "Give two buffers the same bytes only if their lives do not meet."
         else:
             who, cure = "The planner", f"Add {self.labels[hazard.tensor]} to the outputs of its graph."
