@@ -29,11 +29,12 @@ class Arena:
     def allocate(self, tensor: TensorId, size: int, first: int, last: int) -> Allocation:
         """Find `size` bytes that are free from node `first` to node `last`."""
         in_the_way = self.in_the_way(first, last)
+        rivals = named(in_the_way)  # for the trace
         if in_the_way:
-            self.record(Searching(tensor, size, *named(in_the_way)))
+            self.record(Searching(tensor, size, *rivals))
         offset, how = self.best_fit(tensor, size, in_the_way)
         allocation = self.claim(Allocation(offset, offset + size, first, last, tensor))
-        self.record(Placed(tensor, size, offset, how, self.high_water, *named(in_the_way)))
+        self.record(Placed(tensor, size, offset, how, self.high_water, *rivals))
         return allocation
 
     def in_the_way(self, first: int, last: int) -> list[Allocation]:

@@ -66,7 +66,7 @@ class ActiveList:
 
     @property
     def pile(self) -> list[Allocation] | None:
-        """All of them by rising offset, if none ever dies and each lies right on the one before."""
+        """All of them by rising offset, if none ever dies and each lies right on the one before. It is no copy."""
         return self._all if self._all and self._top < inf else None
 
     def near(self, first: int, last: int) -> list[Allocation]:

@@ -15,6 +15,7 @@ from arenalab.analysis.sanitizer.faults import faults_in
 from arenalab.common.bulk import in_bulk
 from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import count, printable, size
+from arenalab.graph.accelerators import compiled_for
 from arenalab.graph.arithmetic import multiply_accumulates
 from arenalab.graph.flatbuffer.writer import flatbuffer
 from arenalab.graph.lookup import TensorLike, find_tensor
@@ -154,6 +155,8 @@ class Plan(ABC):
         arithmetic = count(self.multiply_accumulates, "multiply-accumulate")
         if any(node.op == "WHILE" for graph in self.graphs for node in graph.nodes):
             arithmetic += ", counting only one turn of each loop"
+        if chip := compiled_for(self.outline.model):
+            arithmetic += f", besides those on {chip.name}"
         flash = size(self.flash_bytes)
         return f"The model takes {flash} of flash and {arithmetic}. See `arenalab costs` for each layer."
 

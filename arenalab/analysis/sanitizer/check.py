@@ -144,7 +144,7 @@ class Report:
         faults = self.faults
         lines = [f"{count(len(faults), 'fault')}." if faults else "No faults: each read finds what was written for it."]
         for number, fault in enumerate(faults[:FAULTS_SHOWN], 1):
-            lines += [f"{number}. {fault.text} (step {fault.step:,})", f"   Cure: {fault.cure}"]
+            lines += [f"{number}. {fault.text} (step {fault.step:,})", f"   {fault.cure}"]
         if len(faults) > FAULTS_SHOWN:
             lines.append(f"The other {len(faults) - FAULTS_SHOWN:,} are in .faults (on the command line, --json).")
         if self.unchecked:

@@ -83,9 +83,9 @@ class WhatIfPlanner(ArenaPlanner):
         self.record(Ordered(first, last, tuple(owners[index].id for index in offsets), name), line)
         for index, offset in offsets.items():
             tensor, (_, size, born, dies) = owners[index], buffers[index]
-            start, rivals = base + offset, self.arena.in_the_way(born, dies)
+            start, rivals = base + offset, named(self.arena.in_the_way(born, dies))
             self.allocations[tensor] = self.arena.claim(Allocation(start, start + size, born, dies, tensor.id))
-            self.record(Placed(tensor.id, size, start, Placement.CHOSEN, self.arena.high_water, *named(rivals)), line)
+            self.record(Placed(tensor.id, size, start, Placement.CHOSEN, self.arena.high_water, *rivals), line)
         for tensor in self.create_tensor_allocation_vector(tensors):  # the persistent arena is not the planner's
             if tensor.kind is Kind.PERSISTENT and tensor.id.index in owners:
                 self.place(tensor)
