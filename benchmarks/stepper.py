@@ -1,6 +1,6 @@
 """How fast the stepper paints and steps in JupyterLab: python benchmarks/stepper.py [MODEL...]
 
-A 2,000-node graph is always included. Beside each model, a Plotly figure of the same plan is timed in the same page.
+With no model, it takes a 2,000-node graph. A Plotly figure of the same plan is timed beside each, in the same page.
 """
 
 import statistics
@@ -54,19 +54,43 @@ STEPS = """async () => {
   return times;
 }"""
 
+# Milliseconds from the key I until the lines or the first element have been painted, and from there into its lines.
+STEPS_IN = """async () => {
+  const [root, scrubber] = [".al", ".al-scrubber input"].map((selector) => document.querySelector(selector));
+  const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  const press = (key) => root.dispatchEvent(new KeyboardEvent("keydown", { key }));
+  const [times, last] = [[], Number(scrubber.max)];
+  for (let place = 39; place >= 0; place--) {
+    scrubber.value = last - Math.ceil(((last - 1) * place ** 2) / 1600) - 1;
+    scrubber.dispatchEvent(new Event("input"));
+    while (root.dataset.line === "") {
+      await new Promise((done) => setTimeout(done, 150));
+      const [start, before] = [performance.now(), `${root.dataset.line} ${root.dataset.element}`];
+      press("i");
+      while (`${root.dataset.line} ${root.dataset.element}` === before) await new Promise((done) => setTimeout(done));
+      await painted();
+      times.push(performance.now() - start);
+    }
+    press("u");
+    press("u");
+  }
+  return times;
+}"""
+
 
 def main() -> None:
     print(f"The exported page of 5,000 nodes: {len(arenalab.to_html(residual_chain(5000)).encode()) / 1e6:.1f} MB")
     with TemporaryDirectory() as folder, chromium() as browser, jupyter_lab(browser, Path(folder)) as lab:
         chain = Path(folder, "chain_2000.tflite")
         chain.write_bytes(residual_chain(2000))
-        for path in [*(Path(word).resolve() for word in sys.argv[1:]), chain]:
+        for path in [Path(word).resolve() for word in sys.argv[1:]] or [chain]:
             page = lab.run(WARM_UP, "")
             execute(page, f"path = {str(path)!r}")
             rounds = [page.evaluate(FIRST_PICTURE, ["step(path)", ".al-box", READY]) for _ in range(ROUNDS)]
             paints, ready = zip(*rounds, strict=True)
             passes = [page.evaluate(STEPS) for _ in range(ROUNDS)]
             steps = [min(times) for times in zip(*passes, strict=True)]
+            entries = [] if path == chain else [page.evaluate(STEPS_IN) for _ in range(ROUNDS)]
             chart = min(page.evaluate(FIRST_PICTURE, ["charts.layout(path)", ".point"])[0] for _ in range(ROUNDS))
             print(
                 f"{path.stem}: first picture {paints[0]:.0f} ms, then {min(paints):.0f} ms "
@@ -75,6 +99,8 @@ def main() -> None:
                 f"a step {statistics.median(steps):.0f} ms, at worst {max(steps):.0f} ms "
                 f"({max(passes[0]):.0f} ms in the first pass)"
             )
+            if entries := [min(times) for times in zip(*entries, strict=True)]:
+                print(f"  stepping in {statistics.median(entries):.0f} ms, at worst {max(entries):.0f} ms")
             page.close()
 
 

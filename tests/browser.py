@@ -19,6 +19,7 @@ KERNEL_IS_IDLE = """() => {
   const kernel = window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel;
   return kernel?.connectionStatus === "connected" && kernel.status === "idle";
 }"""
+UNFOLD = "localStorage.setItem('arenalab.unfolded', 'true')"  # as for a reader who has once pressed More
 SETTINGS = {
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},  # or cells off screen are not rendered
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false"},
@@ -45,17 +46,21 @@ class Lab:
 
     def run(self, *cells, **options):
         """A page with a new notebook of these cells, all run."""
+        return self.open(self.write(*cells), **options)
+
+    def write(self, *cells):
         name = f"{uuid4().hex[:8]}.ipynb"
         kernelspec = {"name": "python3", "display_name": "Python 3", "language": "python"}
         notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
         notebook.metadata.kernelspec = kernelspec
         nbformat.write(notebook, self.folder / name)
-        return self.open(name, **options)
+        return name
 
-    def open(self, name, dark=False, viewport=PROJECTOR, run=True):
+    def open(self, name, dark=False, viewport=PROJECTOR, run=True, unfolded=False):
         """`page.errors` collects the scripts' uncaught exceptions."""
         page = self.browser.new_page(viewport=viewport)
         page.set_default_timeout(90_000)
+        page.add_init_script(UNFOLD if unfolded else "")
         page.errors = []
         page.on("pageerror", lambda error: page.errors.append(error.stack))
         page.goto(f"{self.url}/lab/workspaces/{uuid4().hex}/tree/{name}?token={self.token}")
@@ -126,3 +131,42 @@ def wait_for_server(url, server):
         except URLError:
             time.sleep(0.2)
     raise RuntimeError("JupyterLab did not start")
+
+
+TYPED_PLANNER = """import arenalab
+
+
+def stacked(buffers, alignment):
+    offsets = {}
+    cursor = 0
+    for buffer in buffers:
+        offsets[buffer.id] = cursor
+        cursor += -(-buffer.size // alignment) * alignment
+    return offsets
+
+
+s = arenalab.step(arenalab.example("chain"), planner=stacked, at="ExecuteAllocations")
+s"""
+
+
+def step_through_a_typed_planner(view):
+    """In, on, back and out, in the stepper that `TYPED_PLANNER` shows."""
+    from playwright.sync_api import expect
+
+    marked, placed = view.locator(".al-source .al-now"), view.locator(".al-plot .al-plain, .al-plot .al-pinned")
+    placed = placed.and_(view.locator(":not(.al-waiting, .al-hovering)"))
+    step = view.get_attribute("data-step")
+    view.press("i")
+    expect(marked).to_have_text("offsets = {}", timeout=60_000)
+    for _ in range(8):
+        view.press("i")
+    expect(marked).to_have_text("for buffer in buffers:")
+    expect(placed).to_have_count(2)
+    cursor = view.locator("[data-variable=cursor].al-changed span").inner_text()
+    expect(view.locator(".al-callout.al-pointer")).to_have_text(f"cursor = {int(cursor):,}")
+    for _ in range(2):
+        view.press("ArrowLeft")
+    expect(placed).to_have_count(1)
+    view.press("u")
+    expect(view.locator(".al-variables")).to_be_hidden()
+    expect(view).to_have_attribute("data-step", step)

@@ -10,6 +10,7 @@ from arenalab.common.errors import UsageError
 from arenalab.course.digits.networks import TRAINED
 from arenalab.course.graphs import PROBLEMS
 from arenalab.course.networks import keyword_spotter, resnet, unet, wake_word
+from arenalab.views.published import PUBLISHED
 
 
 def tour() -> Graph:
@@ -125,4 +126,6 @@ def example(name: str | None = None) -> Graph | Catalogue:
         return Catalogue({key: build.__doc__ or "" for key, build in EXAMPLES.items()})
     if not isinstance(name, str) or name not in EXAMPLES:
         raise UsageError(f"There is no example {name!r}. Choose one of {', '.join(EXAMPLES)}.")
-    return EXAMPLES[name]()
+    graph = EXAMPLES[name]()
+    PUBLISHED[graph.name] = EXAMPLES[name]
+    return graph

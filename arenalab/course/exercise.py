@@ -22,6 +22,8 @@ IMPORTS = {
     "Random": "random",
     "NEVER": "arenalab.packing.problem",
 }
+# A right answer to these need not return what the solution does.
+MANY_ANSWERS = {"turn", "better_planner", "partitioner", "back_to_back", "operators"}
 
 
 class Text(str):
@@ -59,7 +61,8 @@ class Exercise:
         self.status = "borrowed" if callable(attempt) and attempt is self.answer else verdict.status
         text = f"{verdict.text} {self.form}".rstrip() if verdict.is_malformed else verdict.text
         help = None if verdict else Help(self.hints, self.solution())
-        return replace(verdict, text=text, help=help, exercise=self.name)
+        solution = self.answer if callable(self.answer) and self.name not in MANY_ANSWERS else None
+        return replace(verdict, text=text, help=help, exercise=self.name, solution=solution)
 
     def hint(self) -> Text:
         """One more hint on each call."""

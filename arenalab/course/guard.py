@@ -2,19 +2,21 @@
 
 import linecache
 import sys
-import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
 from arenalab.course.verdict import Verdict, malformed, wrong
+from arenalab.trace.lines import CLOCK, UsersTracer
 
 PATIENCE = 3.0  # seconds of processor time for one call
 ARGUMENTS_WIDTH = 120
-CLOCK = getattr(time, "thread_time", time.monotonic)  # a browser has only the clock on the wall
 PACKAGE = str(Path(__file__).parents[1])
 
 
@@ -41,13 +43,22 @@ class Guarded:
         whole.function = caller
         return whole
 
+    def again(self, *arguments: Any) -> None:
+        """The same call, for a tracer to watch."""
+        with suppress(Mishap):
+            self(*arguments)
+
     def __call__(self, *arguments: Any) -> Any:
         name, tracer = self.__name__, sys.gettrace()
         try:
-            sys.settrace(_watchdog(name, PATIENCE * self.slack))
+            if not isinstance(getattr(tracer, "__self__", None), UsersTracer):  # which keeps the time itself
+                sys.settrace(_watchdog(name, PATIENCE * self.slack))
             result = self.function(*arguments)
+        except Mishap as mishap:
+            raise Mishap(replace(mishap.verdict, again=partial(self.again, *arguments), is_crash=True)) from None
         except (Exception, SystemExit) as error:
-            raise Mishap(_explained(error, name, arguments)) from None
+            verdict = _explained(error, name, arguments)
+            raise Mishap(replace(verdict, again=partial(self.again, *arguments), is_crash=True)) from None
         finally:
             sys.settrace(tracer)
         if self.returns and (result is None or result is Ellipsis):

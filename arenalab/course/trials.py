@@ -5,12 +5,14 @@ import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from arenalab.analysis.plans.planning import plan, plan_of
+from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.sanitizer.check import find_faults
+from arenalab.api.planning import plan
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
 from arenalab.common.wording import count, size
@@ -50,7 +52,7 @@ def _tried(trial: Trial, case: Any) -> Verdict | None:
             verdict = mishap.verdict
     lines = printed.getvalue().splitlines()
     shown = lines[:PRINTED_LINES] + (["…"] if len(lines) > PRINTED_LINES else [])
-    return None if verdict is None else replace(verdict, printed="\n".join(shown))
+    return None if verdict is None else replace(verdict, printed="\n".join(shown), again=partial(_tried, trial, case))
 
 
 def _shrunk(trial: Trial, sketch: Sketch, verdict: Verdict) -> Verdict:

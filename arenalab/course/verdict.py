@@ -1,8 +1,10 @@
 """What a check found, and how a notebook shows it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 from arenalab.course.moves import write_into_the_cell
 from arenalab.trace.trace import Trace
@@ -41,12 +43,24 @@ class Verdict:
     is_malformed: bool = False  # the answer could not be tried, so the text is Python's or the engine's
     exercise: str = ""  # saved with the output, where `progress` finds it
     moves: tuple[tuple[str, int], ...] = ()  # a solved puzzle's offsets, by tensor
+    again: Callable[[], Any] | None = None  # tries the case that failed once more
+    is_crash: bool = False  # the learner's code raised, or did not end
+    solution: Callable[..., Any] | None = None  # if a right answer returns just what it does
 
     def __bool__(self) -> bool:
         return self.status == "right"
 
     def __repr__(self) -> str:
         return f"{HEADINGS[self.status]} {self.text}"
+
+    def stepper(self) -> Any:
+        """The run, or for a refused function its own lines, opened where they go wrong. None if there is neither."""
+        from arenalab.course.parting import stepper_at_the_parting
+        from arenalab.views.stepper import step
+
+        again = self.again if self.status == "wrong" else None
+        found = again and stepper_at_the_parting(self.exercise, again, self.is_crash, self.solution, self.step)
+        return found or (self.trace and step(self.trace, at=self.step, controls=False))
 
     def to_html(self) -> str:
         body = _paragraph(self.text, heading=HEADINGS[self.status])
@@ -61,13 +75,11 @@ class Verdict:
     def _ipython_display_(self) -> None:
         from IPython.display import display
 
-        from arenalab.views.stepper import step
-
         display({"text/html": self.to_html(), "text/plain": repr(self)}, raw=True)
         if self.moves:
             write_into_the_cell(self.moves)
-        if self.trace:
-            display(step(self.trace, at=self.step, controls=False))
+        if stepper := self.stepper():
+            display(stepper)
 
 
 def right(text: str, trace: Trace | None = None, step: int | None = None) -> Verdict:

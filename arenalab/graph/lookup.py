@@ -1,13 +1,14 @@
 """Finding the tensor that a user means."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Protocol
 
 from arenalab.common.arguments import Rule, either, list_of, whole
 from arenalab.common.errors import UsageError
 from arenalab.common.wording import listing, quoted, short_name
-from arenalab.graph.model import Model, TensorId
+from arenalab.graph.model import Model, SubgraphSpec, TensorId
 
 
 class Indexed(Protocol):
@@ -44,11 +45,28 @@ def labels(model: Model) -> dict[TensorId, str]:
         holders: dict[str, list[int]] = {}
         for index, tensor in enumerate(graph.tensors):
             holders.setdefault(short_name(tensor.name), []).append(index)
+        has_namesakes = "" in holders or len(holders) < len(graph.tensors)
+        layers = layer_names(replace(graph, nodes=model.stored.subgraphs[number].nodes)) if has_namesakes else []
         for name, indices in holders.items():
             seen = [index for index in indices if graph.tensors[index].data is None] or indices  # weights give way
             for index in indices:
-                found[TensorId(number, index)] = name if name and seen == [index] else f"{name or 'tensor'}#{index}"
+                label = name
+                if not name or seen != [index]:
+                    label = f"{name}/{layers[index]}".lstrip("/")
+                    label += f".{index}" * (label in holders)
+                found[TensorId(number, index)] = label
     return found
+
+
+def layer_names(graph: SubgraphSpec) -> list[str]:
+    """For each tensor, a name from what makes it: `conv_2d_3` is the output of node 3."""
+    names = [f"{'tensor' if spec.data is None else 'constant'}_{index}" for index, spec in enumerate(graph.tensors)]
+    for position, index in enumerate(graph.inputs):
+        names[index] = f"input_{position}"
+    for number, node in enumerate(graph.nodes):
+        for position, index in enumerate(node.outputs):
+            names[index] = f"{short_name(node.op).lower()}_{number}{f':{position}' * (len(node.outputs) > 1)}"
+    return names
 
 
 def _by_name(model: Model, name: str) -> TensorId:

@@ -11,7 +11,7 @@ from types import CodeType, FrameType
 from arenalab.graph.model import TensorId
 from arenalab.trace.marks import Line, parsed
 
-TEXTBOOK = [Path(__file__).parents[1] / name for name in ("lite", "micro")]
+CHAPTERS = [Path(__file__).parents[1] / name for name in ("lite", "micro")]
 MOST_VALUES = 6
 
 Stack = tuple[str, ...]  # function names, the outermost first
@@ -20,7 +20,7 @@ Weighed = tuple[tuple[str, float | str | TensorId], ...]  # expressions as the s
 
 def stack_at(line: Line, frame: FrameType | None) -> Stack:
     """The textbook's own functions, which leaves out the helpers between them, and last the one that holds `line`."""
-    names = [_function_at(line)]
+    names = [function_at(line)]
     while frame:
         if (name := _name_of(frame.f_code)) and name != names[-1]:
             names.append(name)
@@ -36,6 +36,11 @@ def weighed_at(line: Line, frame: FrameType) -> Weighed:
             if (value := _plain(eval(code, frame.f_globals, variables))) is not None:
                 found.append((text, value))
     return tuple(found[:MOST_VALUES])
+
+
+@cache
+def is_chapter(file: str) -> bool:
+    return Path(file).parent in CHAPTERS
 
 
 def _plain(value: object) -> float | str | TensorId | None:
@@ -54,12 +59,11 @@ def _stack(*innermost_first: str) -> Stack:
 
 @cache
 def _name_of(code: CodeType) -> str:
-    is_chapter = Path(code.co_filename).parent in TEXTBOOK and not code.co_name.startswith(("_", "<"))
-    return code.co_name if is_chapter else ""
+    return code.co_name if is_chapter(code.co_filename) and not code.co_name.startswith(("_", "<")) else ""
 
 
 @cache
-def _function_at(line: Line) -> str:
+def function_at(line: Line) -> str:
     """The outermost, so that a kernel goes by its own name and not by that of its `invoke`."""
     for node in ast.walk(parsed(line.file)):
         if isinstance(node, ast.FunctionDef):

@@ -15,9 +15,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from inspect import unwrap
 from pathlib import PurePath
-from traceback import extract_tb
-from types import FrameType
+from traceback import walk_tb
+from types import CodeType, FrameType
 from typing import NamedTuple
 
 
@@ -27,6 +28,7 @@ class Line(NamedTuple):
 
 
 Where = FrameType | Line  # a function that is running, or a line of one that is not
+_is_users: dict[str, bool] = {}  # by file
 
 
 def caller() -> FrameType:
@@ -36,15 +38,34 @@ def caller() -> FrameType:
 
 def line_of(function: object) -> Line | None:
     """Its `def`, below any decorators."""
-    code = getattr(function, "__code__", None)
-    return _definition(code.co_filename, code.co_firstlineno) if code else None
+    code = getattr(unwrap(function), "__code__", None)  # type: ignore[arg-type]
+    return line_of_code(code) if code else None
+
+
+def line_of_code(code: CodeType) -> Line:
+    return _definition(code.co_filename, code.co_firstlineno)
 
 
 def raising_line(error: BaseException) -> Line:
-    """Where a failure began: the innermost line that is neither NumPy's nor a mere `require`."""
-    frames = extract_tb((error.__cause__ or error).__traceback__)
-    own = [f for f in frames if f.name != "require" and "numpy" not in PurePath(f.filename).parts]
-    return Line(own[-1].filename, own[-1].lineno or 1)
+    """Where a failure began: the user's innermost line, or else the innermost that is not NumPy's or a `require`."""
+    frames = list(walk_tb((error.__cause__ or error).__traceback__))
+    own = [each for each in frames if each[0].f_code.co_name != "require" and _package_of(each[0]) != "numpy"]
+    frame, number = ([each for each in own if is_users(each[0])] or own)[-1]
+    return Line(frame.f_code.co_filename, number)
+
+
+def is_users(frame: FrameType) -> bool:
+    """Whether it runs a cell or a script, as against arenalab, an installed library or generated code."""
+    file = frame.f_code.co_filename
+    if file not in _is_users:
+        is_installed = not {"site-packages", "dist-packages"}.isdisjoint(PurePath(file).parts)
+        is_library = _package_of(frame) in {"arenalab", *sys.stdlib_module_names}
+        _is_users[file] = not (is_installed or is_library or file.startswith(("<string", "<frozen")))
+    return _is_users[file]
+
+
+def _package_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
 
 
 @cache
@@ -53,9 +74,10 @@ def deciding_line(file: str, number: int) -> Line:
     return Line(file, _reports(file).get(number, (number, False))[0])
 
 
-def recording_lines(file: str) -> list[int]:
+@cache
+def recording_lines(file: str) -> frozenset[int]:
     """Those that only record, which a reader can skip."""
-    return sorted(number for number, (_, is_recording) in _reports(file).items() if is_recording)
+    return frozenset(number for number, (_, is_recording) in _reports(file).items() if is_recording)
 
 
 @cache

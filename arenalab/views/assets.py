@@ -23,7 +23,7 @@ def script() -> str:
     """All the modules as one, since a widget is sent a single text. So their top-level names must all differ."""
     modules = sorted(WEB.glob("*.js"), key=lambda path: (path.name == "stepper.js", path.name))
     text = "\n".join(path.read_text(encoding="utf-8") for path in modules)
-    return re.sub(r"(?m)^import .*\n|^export (?!default)", "", text)
+    return re.sub(r"(?m)^import [^;]*;\n|^export (?!default)", "", text)
 
 
 @cache

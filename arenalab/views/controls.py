@@ -71,7 +71,7 @@ def _read_shapes(trace: Trace, text: str) -> dict[int, list[int]] | None:
 
 SWITCH = Field(lambda trace, value: {"kind": "switch", "value": value}, lambda trace, value: value)
 TARGET = Field(_show_target, lambda trace, name: None if name == PYTHON.name else name)
-DELEGATE = choice([None, "xnnpack"], nothing="none")
+DELEGATE = choice(["none", "xnnpack"], nothing="none")  # a budget would take None to mean XNNPACK
 ARENA = Field(_show_arena, lambda trace, text: parse_size(text) if text.strip() else None)
 SHAPES = Field(_show_shapes, _read_shapes)
 ORDER = Field(
@@ -107,7 +107,7 @@ CONTROLS = [
     Control("order", "Node order", "Every node's number, in the order that they are to run", ORDER),
     Control("preserve_all_tensors", "Preserve all", "Never reuse any bytes", SWITCH),
 ]
-OVERRULED: dict[str, dict[str, Any]] = {"target": {"pointer_bits": 64}, "delegate": {"partitioner": None}}
+OVERRULED: dict[str, dict[str, Any]] = {"target": {"pointer_bits": 64, "sdk": None}, "delegate": {"partitioner": None}}
 
 
 def described(trace: Trace) -> list[dict[str, Any]]:

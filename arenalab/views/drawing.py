@@ -6,10 +6,12 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from arenalab.analysis.explain.breakpoints import Watcher
+from arenalab.analysis.explain.breakpoints import FactFinder, operators_in_the_file
 from arenalab.analysis.explain.decisions import Answer
+from arenalab.analysis.explain.inside import Inside
 from arenalab.analysis.explain.sentences import narrate
 from arenalab.analysis.explain.why import Why
+from arenalab.analysis.record.outputs import top_outputs
 from arenalab.analysis.sanitizer.faults import Fault
 from arenalab.common.bulk import in_bulk
 from arenalab.common.wording import capitalized, printable
@@ -17,6 +19,7 @@ from arenalab.graph.model import OPTIONAL, Kind, TensorId
 from arenalab.graph.pieces import read_pieces
 from arenalab.packing.problem import NEVER
 from arenalab.trace import events as e
+from arenalab.trace.frames import function_at
 from arenalab.trace.micro_events import RequestFailed, TailAllocated, TempAllocated
 from arenalab.trace.recorder import Step
 from arenalab.trace.state import State
@@ -26,37 +29,37 @@ from arenalab.views.heading import heading
 from arenalab.views.listings import Listings, formulas
 from arenalab.views.names import shortest_names
 from arenalab.views.partitions import delegation
-from arenalab.views.positions import phase_name
-from arenalab.views.previews import Previews, Values
+from arenalab.views.positions import PURPOSES, phase_name
+from arenalab.views.previews import Previews
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MENTION = "\x1f"  # around a tensor's number in a sentence, where the browser puts its name
 LONGEST_WEIGHED = 40  # letters
 
 
 @in_bulk()
-def drawing(trace: Trace, diagnosis: bool = True, values: Values = "all") -> str:
-    """Without `diagnosis`, nothing in it gives away a fault."""
-    return _json(_Drawing(trace, diagnosis, values).data(len(trace)))
+def drawing(trace: Trace, diagnosis: bool = True, previews: Previews | None = None) -> str:
+    """Without `diagnosis`, nothing in it gives away a fault. `previews` choose the values; by default, all."""
+    return as_json(_Drawing(trace, diagnosis, previews or Previews(trace, "all")).data(len(trace)))
 
 
 @in_bulk()
 def opening(trace: Trace) -> str:
     """The first step alone, to be looked at while the rest of a long trace is worked out."""
-    return _json(_Drawing(trace, False, "none").data(1) | {"isOpening": True})
+    return as_json(_Drawing(trace, False, Previews(trace, "none")).data(1) | {"isOpening": True})
 
 
-def _json(data: dict[str, Any]) -> str:
+def as_json(data: dict[str, Any]) -> str:
     return json.dumps(data, separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
 class _Drawing:
-    def __init__(self, trace: Trace, diagnosis: bool, values: Values) -> None:
+    def __init__(self, trace: Trace, diagnosis: bool, previews: Previews) -> None:
         self.trace, self.diagnosis = trace, diagnosis
         self.pieces = read_pieces(trace.model)
         self.numbers = {id: number for number, id in enumerate(trace.labels)}  # how the browser names a tensor
         self.columns = {column: time for time, column in reversed(list(enumerate(trace.timeline)))}
-        self.watcher, self.listings, self.previews = Watcher(), Listings(), Previews(trace, values)
+        self.finder, self.inside, self.listings, self.previews = FactFinder(trace), Inside(trace), Listings(), previews
         self.stacks: dict[tuple[str, ...], int] = {}  # these two are numbered, since they repeat
         self.questions: dict[str, int] = {}
 
@@ -69,27 +72,40 @@ class _Drawing:
         trace, initial, platform = self.trace, self.trace.initial_state(), self.trace.settings.platform
         mentions = {id: f"{MENTION}{number}{MENTION}" for id, number in self.numbers.items()}
         steps = [self.step(number, *told) for number, told in enumerate(islice(narrate(trace, mentions), count))]
-        present, short = {step.phase for step in trace.steps}, shortest_names(trace.labels)
+        present, short = {step.phase for step in trace.steps}, shortest_names(trace, initial)
         return {
             "version": FORMAT_VERSION,
-            **heading(trace, self.why.plan.verdict if self.diagnosis else None),
+            **heading(trace, self.why.plan if self.diagnosis else None),
             "oneArena": platform.has_one_arena,
             "words": {"arena": capitalized(platform.words.arena), "highWater": platform.words.level},
             "alignment": trace.settings.offset_alignment,
             "peak": (count > 1 and self.why.peak().step) or trace.allocated,
-            "phases": {phase.name: phase_name(trace, phase) for phase in e.Phase if phase in present},
+            "phases": {
+                phase.name: (phase_name(trace, phase), PURPOSES[phase]) for phase in e.Phase if phase in present
+            },
             "subgraphs": [self.subgraph(number, initial) for number in range(len(trace.model.subgraphs))],
             "tensors": [self.tensor(id, initial, short.get(id)) for id in self.numbers],
             "steps": steps,
+            "storedOperators": [list(map(printable, each)) for each in operators_in_the_file(trace)],
+            "withholds": self.previews.values not in ("all", "of the inputs"),
             "delegation": delegation(trace, self.numbers),
             "values": self.previews.shown,
+            "answers": [
+                (self.numbers[top.tensor], [(at, printable(label), f"{value:.3g}") for at, label, value in top.scores])
+                for top in top_outputs(trace)
+                if top.scores and top.tensor in self.previews.tensors
+            ],
             "sources": self.listings.shown,
             "formulas": formulas(trace),
             "stacks": list(self.stacks),
             "questions": list(self.questions),
-            "diagnosis": [answer[:3] for answer in self.why.diagnosis()] if self.diagnosis else [],
+            "diagnosis": [self.in_full(answer)[:3] for answer in self.why.diagnosis()] if self.diagnosis else [],
             "faults": [self.fault(fault) for fault in self.why.report.faults] if self.diagnosis else [],
         }
+
+    def in_full(self, answer: Answer) -> Answer:
+        peak = self.why.peak()
+        return peak if answer.question == peak.question else answer
 
     def subgraph(self, number: int, initial: State) -> dict[str, Any]:
         def tensors(indices: tuple[int, ...]) -> list[int]:
@@ -141,24 +157,27 @@ class _Drawing:
         return {"strip": piece.strip, "axis": piece.axis, "rows": rows, "length": piece.length, "halo": piece.halo}
 
     def step(self, number: int, step: Step, state: State, sentence: str) -> dict[str, Any]:
-        known = self.watcher.facts(number, step, state)
+        known, line = self.finder.facts(number, step, state), self.inside.marked_line(number, state)
+        stack = step.stack if line == step.line else (*step.stack[:-1], function_at(line))
         drawn = {
             "decision": known.decision,
             "phase": step.phase.name,
             "subgraph": step.subgraph or None,
             "depth": step.depth or None,
             "node": known.node,
+            "stored": known.stored,
             "column": self.column(step, known.node),
             "tensors": self.tensors(known.tensors),
             "sentence": sentence,
-            "line": self.listings.place(step.line),
-            "stack": self.stacks.setdefault(step.stack, len(self.stacks)),
+            "line": self.listings.place(line),
+            "stack": self.stacks.setdefault(stack, len(self.stacks)),
             "weighed": [(name, self.weighed(value)) for name, value in step.weighed] or None,
             "changes": [self.change(number, state, *change) for change in step.event.changes()] or None,
             "spans": known.spans or None,
+            "written": self.tensors(known.written),
             "stores": self.tensors(known.stores),
             "overwrites": self.tensors(known.overwrites),
-            "nan": (known.has_nan and self.previews.values != "none") or None,
+            "nan": (known.has_nan and not self.previews.tensors.isdisjoint(known.written)) or None,
         }
         return _present(drawn) | self.marks(step.event)
 
@@ -185,7 +204,7 @@ class _Drawing:
                 reads, writes = self.tensors(event.reads), self.tensors(event.writes + event.temporaries)
                 return _present({"reads": reads, "writes": writes})
             case e.Calling():
-                return {"call": {"purpose": event.purpose, "iteration": event.iteration}}
+                return {"call": {"purpose": event.purpose, "iteration": event.iteration, "callee": event.callee}}
             case TailAllocated() | TempAllocated() | RequestFailed():
                 return {"request": {"what": printable(event.what), "offset": event.offset, "bytes": event.bytes}}
             case e.Stopped():
@@ -203,7 +222,7 @@ class _Drawing:
 
     def weighed(self, value: float | str | TensorId) -> str:
         if isinstance(value, TensorId):
-            return self.trace.labels.get(value, f"#{value.index}")
+            return self.trace.labels.get(value, f"tensor {value.index}")
         if type(value) is int:
             return "NEVER" if value == NEVER else f"{value:,}"
         return printable(str(value))[:LONGEST_WEIGHED]

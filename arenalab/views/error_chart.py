@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import plotly.graph_objects as go
+from IPython.display import display
 from plotly.callbacks import Points
 from plotly.subplots import make_subplots
 
@@ -13,6 +14,7 @@ from arenalab.common.errors import UsageError
 from arenalab.common.wording import printable
 from arenalab.views.figures import as_text
 from arenalab.views.stepper import Stepper
+from arenalab.views.still import standing_in
 from arenalab.views.theme import GREY, TEMPLATE
 
 MOST_TICKS = 32
@@ -49,6 +51,21 @@ def quantization(
     return figure if stepper is None else _linked(figure, errors, stepper)
 
 
+class LinkedChart(go.FigureWidget):
+    """Plotly opens a widget empty and fills it afterwards, which a browser still loading its script misses."""
+
+    def __init__(self, figure: go.Figure) -> None:
+        super().__init__(figure)
+        super().open()
+
+    def open(self) -> None:
+        """Not before it is whole."""
+
+    def _ipython_display_(self) -> None:
+        display(self._repr_mimebundle_(), raw=True)
+        display(standing_in(f"al-still-{self.model_id}", "Run the cell to see this chart."), raw=True)
+
+
 def _marker(fill: str, edge: str) -> dict[str, object]:
     return {"color": fill, "line": {"color": edge, "width": 1}}
 
@@ -62,7 +79,7 @@ def _linked(figure: go.Figure, errors: QuantizationErrors, stepper: Stepper) -> 
             if layer.step is not None and stepper.trace is errors.trace:
                 stepper.step, stepper.selected = layer.step, layer.tensor
 
-    widget = go.FigureWidget(figure).update_layout(hovermode="x")
+    widget = LinkedChart(figure.update_layout(hovermode="x"))
     for trace in widget.data:
         trace.on_click(go_to)
     return widget

@@ -4,6 +4,10 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
+from arenalab.analysis.plans.bill import Item
+from arenalab.analysis.plans.lite_plan import LitePlan
+from arenalab.analysis.plans.micro_plan import MicroPlan
+from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.verdict import Outcome, Verdict
 from arenalab.common import wording
 from arenalab.common.wording import listing, printable, size
@@ -12,17 +16,33 @@ from arenalab.micro.targets.catalog import target_of
 from arenalab.settings import Settings
 from arenalab.trace.trace import Trace
 
-TOLD_ELSEWHERE = ("runtime", "budget", "flash_budget", "arena_size", "accept_lower_bound")
+TOLD_ELSEWHERE = ("runtime", "budget", "flash_budget", "arena_size", "sdk", "accept_lower_bound")
 
 
-def heading(trace: Trace, verdict: Verdict | None) -> dict[str, Any]:
+def heading(trace: Trace, plan: Plan | None) -> dict[str, Any]:
+    verdict = None if plan is None else plan.verdict
     return {
         "title": printable(trace.model.name),
         "runtime": trace.settings.platform.title,
         "options": options_in_force(trace),
         "verdict": None if verdict is None else {"outcome": verdict.outcome, "text": _briefly(verdict)},
         "notes": [] if verdict is None else verdict.notes,
+        "total": [] if plan is None or trace.has_failed else itemized(plan),
     }
+
+
+def itemized(plan: Plan) -> list[Item]:
+    """The verdict's figure in parts that add up to it, and last the figure itself."""
+    if isinstance(plan, LitePlan):
+        return [*plan.bill.items, plan.bill.sum]
+    assert isinstance(plan, MicroPlan)
+    items = [Item("the head", plan.head_bytes, "tensors and scratch, as planned")]
+    items += [Item(f"the tail: {printable(item.what)}", item.bytes) for item in plan.tail]
+    items.append(Item("the variables' own arena", plan.variable_arena_bytes))
+    rest = plan.needed_bytes - sum(item.bytes for item in items)
+    why = f"room for the {plan.decided_by} while allocating" if plan.setup_decides else "it depends on the arena's size"
+    items.append(Item("start-up" if plan.setup_decides else "a change in padding", rest, why))
+    return [*(item for item in items if item.bytes), Item("in all", plan.needed_bytes)]
 
 
 def options_in_force(trace: Trace) -> list[str]:
@@ -49,14 +69,15 @@ def _option(trace: Trace, name: str, value: Any) -> str:
         case "keep", _:
             return f"{listing(map(label, value))} pinned"
         case "target" | "pointer_bits", _:
-            return target_of(trace.settings).name
+            return target_of(trace.settings).title
         case "order", _:
             return "nodes reordered"
         case _, True:
             return words
         case _, Mapping():
             return f"{words} {listing(f'{key}: {each}' for key, each in value.items())}"
-    return f"{words} {getattr(value, '__name__', value)}"
+    own = getattr(value, "__name__", value)
+    return f"your {words}" if own == name else f"{words} {own}"
 
 
 def _briefly(verdict: Verdict) -> str:

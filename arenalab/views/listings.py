@@ -2,6 +2,7 @@
 
 import ast
 import linecache
+from functools import lru_cache
 from inspect import getdoc
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,7 @@ def formulas(trace: Trace) -> dict[str, str]:
     return {printable(op): (getdoc(each.prepare) or "").partition("\n")[0] for op, each in kernels.items() if each}
 
 
+@lru_cache(4096)
 def _function_around(line: Line) -> range:
     """The lines of the outermost one, or all those of a notebook's cell."""
     top = parsed(line.file).body
@@ -60,9 +62,10 @@ def _function_around(line: Line) -> range:
     return range(1, len(linecache.getlines(line.file)) + 1)
 
 
+@lru_cache(256)
 def _listing(file: str, numbers: range) -> dict[str, Any]:
     """The name says nothing of where the file is installed, since an exported page travels."""
-    path, recording = Path(file), set(recording_lines(file))
+    path, recording = Path(file), recording_lines(file)
     texts = [linecache.getline(file, number).expandtabs(4) for number in numbers]
     indents = [len(text) - len(text.lstrip(" ")) for text in texts]
     lines = [

@@ -11,7 +11,7 @@ from arenalab.views.what_ifs import identities
 Mark = dict[str, Any]  # a `kind` and a `value`; also `hits`, if the browser cannot work those out
 
 
-class Marks:
+class Breakpoints:
     """Keeps what a record cannot hold: users' functions, and which temporary a breakpoint is on."""
 
     def __init__(self) -> None:
@@ -37,14 +37,14 @@ class Marks:
         def carry(mark: Mark) -> Mark:
             if mark["kind"] == "when":
                 return mark | {"hits": breakpoints.hits(new, "when", self._predicates[mark["value"]])}
-            if mark["kind"] != "tensor":
+            if mark["kind"] not in ("tensor", "write"):
                 return mark
             label = mark.get("label") or old.labels[TensorId(*mark["value"])]
             identity = self._absent[label] if "label" in mark else identity_of[TensorId(*mark["value"])]
             if identity in id_of:
-                return {"kind": "tensor", "value": list(id_of[identity])}
+                return {"kind": mark["kind"], "value": list(id_of[identity])}
             self._absent[label] = identity
-            return {"kind": "tensor", "value": None, "label": label, "hits": []}
+            return {"kind": mark["kind"], "value": None, "label": label, "hits": []}
 
         return [carry(mark) for mark in marks]
 

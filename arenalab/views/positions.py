@@ -9,6 +9,18 @@ from arenalab.trace.trace import Trace
 
 Position = Any  # a step's number, a name, or anything with a `.step`
 
+PURPOSES = {
+    Phase.SETUP: "make the records",
+    Phase.DELEGATION: "hand nodes over",
+    Phase.PREPARE: "size the tensors",
+    Phase.WORKSPACE: "plan the delegate's",
+    Phase.COUNTING: "count the readers",
+    Phase.SHARING: "work in place",
+    Phase.LIFETIMES: "find births and deaths",
+    Phase.PLACING: "choose the offsets",
+    Phase.INVOKE: "run the nodes",
+}
+
 
 def phase_name(trace: Trace, phase: Phase) -> str:
     return trace.settings.platform.words.placing if phase is Phase.PLACING else phase.value

@@ -1,13 +1,16 @@
 """Tensors' values, cut down to what the stepper shows."""
 
 from base64 import b64encode
-from functools import cache
-from math import ceil, isqrt
+from functools import cache, cached_property
+from math import ceil, isqrt, prod
 from typing import Any, Literal
 
 import numpy as np
 
 from arenalab.analysis.explain.element import can_explain
+from arenalab.analysis.explain.inside import Passage
+from arenalab.analysis.sanitizer.check import find_faults
+from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind, TensorId
 from arenalab.runtime.walk import ids_in
 from arenalab.trace.delegate_events import RanInside
@@ -16,20 +19,24 @@ from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
 from arenalab.trace.values import Value
 
-Values = Literal["all", "of the inputs", "none"]  # the second leaves out whatever is computed from constants alone
+# Which values are shown. The second leaves out what is computed from constants alone, and the third all that a constant
+# went into, since a copy, a sum or even a picture can give weights away.
+Disclosure = Literal["all", "of the inputs", "unweighted", "none"]
 
 FIRST_ELEMENTS = 8
 MANY_VALUES = 400  # past this, heat maps are coarser
+LARGEST_MAP = 256  # cells each way
 HIGHEST, NO_ELEMENT, NOT_FINITE = 253, 254, 255  # the levels of a heat map, as in web/heat.js
 
 
 class Previews:
     """`add` is given each value of a trace in turn."""
 
-    def __init__(self, trace: Trace, values: Values) -> None:
+    def __init__(self, trace: Trace, values: Disclosure) -> None:
         self.trace, self.values = trace, values
         self.shown: list[dict[str, Any]] = []
         self._side = 12 if sum(1 for _ in trace.events(Invoked)) > MANY_VALUES else 48
+        self.tensors: set[TensorId] = set()  # those of which a value is shown
         self._fed: set[TensorId] = set()  # those whose present value depends on an input
         self._fed_digests: set[int] = set()
         self._sources = cache(self._sources_in)
@@ -38,10 +45,38 @@ class Previews:
         """Returns the value's number, unless it is left out."""
         if self.values == "none" or (self.values == "of the inputs" and not self._is_fed(step, state, id, value)):
             return None
+        if self.values == "unweighted" and not self._is_unweighted(step, state, id):
+            self.tensors.discard(id)
+            return None
+        self.tensors.add(id)
         self.shown.append({"step": step, "tensor": number, **preview(value, self._side)})
         if self.values == "all" and value.array is not None and value.array.size and can_explain(self.trace, step, id):
             self.shown[-1]["explained"] = True
         return len(self.shown) - 1
+
+    def reveals(self, passage: Passage) -> bool:
+        """Whether the variables on these lines may be shown: those of a kernel only if all that it reads is."""
+        step = self.trace.steps[passage.steps[0]]
+        node = getattr(step.event, "node", None)
+        if self.values == "all" or node is None or not (passage.call or passage.element) or self._has_faults:
+            return self.values == "all"
+        spec = self.trace.model.subgraphs[step.subgraph].nodes[node]
+        return self.tensors.issuperset(ids_in(step.subgraph, spec.inputs)) and not spec.custom_options
+
+    def _is_unweighted(self, number: int, state: State, id: TensorId) -> bool:
+        """An input, or what a built-in kernel makes of such values alone. Under a fault it may read any bytes."""
+        step = self.trace.steps[number]
+        if isinstance(step.event, InvokeStarted):
+            return not step.depth and id in step.event.inputs and state.tensors[id].kind is not Kind.CONSTANT
+        if not isinstance(step.event, Invoked) or self._has_faults:
+            return False
+        node = self.trace.model.subgraphs[step.subgraph].nodes[step.event.node]
+        is_opaque = node.is_custom or node.callees or isinstance(node.stored, tuple)
+        return bool(step.event.reads) and not is_opaque and self.tensors.issuperset(step.event.reads)
+
+    @cached_property
+    def _has_faults(self) -> bool:
+        return bool(find_faults(self.trace))
 
     def _is_fed(self, number: int, state: State, id: TensorId, value: Value) -> bool:
         """Calls and variables only pass values on, so those are known by their digests."""
@@ -83,11 +118,11 @@ def preview(value: Value, side: int) -> dict[str, Any]:
     shown["count"], shown["more"] = value.array.size, value.array.size > FIRST_ELEMENTS
     shown["first"] = " ".join(f"{x:.4g}" if isinstance(x, float) else str(x)[:40] for x in first) or "no elements"
     if value.low is not None and value.high is not None:
-        shown["heat"] = _heat_map(value.array, value.low, value.high, side)
+        shown["heat"] = _heat_map(value.array, side)
     return shown
 
 
-def _heat_map(array: np.ndarray, low: float, high: float, side: int) -> dict[str, Any]:
+def _heat_map(array: np.ndarray, side: int) -> dict[str, Any]:
     """Each cell is one real element, at the flat index `first + row * down + column * across`."""
     flat, (width, channels) = array.ravel(), _rows(array, side)
     height = ceil(flat.size / (width * channels))
@@ -99,13 +134,8 @@ def _heat_map(array: np.ndarray, low: float, high: float, side: int) -> dict[str
         if channels > 1:  # the one that varies most, since many are nearly flat
             first = int(flat.reshape(-1, channels)[indices.ravel() // channels].astype(np.float64).var(axis=0).argmax())
         cells = flat.take(indices + first, mode="clip").astype(np.float64)
-        finite = np.isfinite(cells)
-        if channels > 1 or skips != (1, 1):
-            low, high = cells.min(initial=np.inf, where=finite), cells.max(initial=-np.inf, where=finite)
-        levels = ((cells / 2 - low / 2) * (HIGHEST / (high / 2 - low / 2 or 1))).astype(
-            np.uint8
-        )  # halves never overflow
-    levels[~finite], levels[indices >= flat.size] = NOT_FINITE, NO_ELEMENT
+    levels = _levels(cells)
+    levels[indices >= flat.size] = NO_ELEMENT
     notes = [f"channel {first} of {channels}" if channels > 1 else "", "sampled" if skips != (1, 1) else ""]
     return {
         "width": levels.shape[1],
@@ -113,6 +143,46 @@ def _heat_map(array: np.ndarray, low: float, high: float, side: int) -> dict[str
         "strides": (first, down, across),
         "caption": ", ".join(filter(None, notes)),
     }
+
+
+def _levels(cells: np.ndarray) -> np.ndarray:
+    finite = np.isfinite(cells)
+    low, high = cells.min(initial=np.inf, where=finite) / 2, cells.max(initial=-np.inf, where=finite) / 2
+    with np.errstate(all="ignore"):
+        levels = ((cells / 2 - low) * (HIGHEST / (high - low or 1))).astype(np.uint8)  # halves never overflow
+    levels[~finite] = NOT_FINITE
+    return levels
+
+
+class Plane:
+    """A tensor laid out with a cell for every element, or for a feature map, for every pixel of one image."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape, size = shape, prod(shape)
+        if len(shape) == 4 and size > shape[3]:
+            _, self.rows, self.columns, self.channels = shape
+        else:
+            self.columns = shape[-1] if shape and 1 < shape[-1] < size else min(size, max(16, isqrt(size)))
+            self.rows, self.channels = ceil(size / self.columns), 0
+
+    def cell(self, at: Shape) -> tuple[int, int]:
+        """Padding lies outside it."""
+        flat = 0 if self.channels or not at else int(np.ravel_multi_index(at, self.shape, mode="clip"))
+        return (at[1], at[2]) if self.channels else divmod(flat, self.columns)
+
+    def heat(self, array: np.ndarray, at: Shape) -> dict[str, Any]:
+        """Of the image and the channel that `at` lies in."""
+        if self.channels:
+            at = tuple(np.clip(at, 0, np.subtract(self.shape, 1)))
+            cells = array[at[0], :, :, at[3]]
+        else:
+            cells = np.resize(array, (self.rows, self.columns))
+        skips = ceil(self.rows / LARGEST_MAP), ceil(self.columns / LARGEST_MAP)
+        levels = _levels(cells[:: skips[0], :: skips[1]].real.astype(np.float64))
+        if not self.channels and skips == (1, 1):
+            levels.flat[array.size :] = NO_ELEMENT
+        caption = f"channel {at[3]} of {self.channels}" if self.channels > 1 else ""
+        return {"width": levels.shape[1], "levels": b64encode(levels.tobytes()).decode(), "caption": caption}
 
 
 def _rows(array: np.ndarray, side: int) -> tuple[int, int]:

@@ -1,5 +1,7 @@
 """The stepper: a trace in a notebook, with controls that plan it again."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import anywidget
@@ -17,26 +19,27 @@ from arenalab.analysis.record.inputs import Inputs
 from arenalab.analysis.sanitizer.check import Report, trace_of
 from arenalab.common.arguments import Count, checked
 from arenalab.common.bulk import in_bulk
-from arenalab.common.errors import KernelError, UsageError
+from arenalab.common.errors import KernelError, OutOfRangeError, UsageError
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import TensorId
 from arenalab.options import Options, RunOptions
-from arenalab.settings import Settings
 from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
 from arenalab.views.assets import script, style
 from arenalab.views.controls import described
+from arenalab.views.depths import Depths, Spot, out_of
 from arenalab.views.drawing import drawing, opening
-from arenalab.views.marks import Marks, stops
+from arenalab.views.feeding import fed
+from arenalab.views.marks import Breakpoints, stops
 from arenalab.views.page import Framed, page_of
+from arenalab.views.passages import shown
 from arenalab.views.positions import Position, find_step, same_moment
 from arenalab.views.requests import Requests
 from arenalab.views.still import still
-from arenalab.views.what_ifs import WhatIfs, counterparts
+from arenalab.views.what_ifs import Variations, counterparts
 
 MANY_STEPS = 3000  # past this, the first picture is sent ahead of the others
-KEPT_FOR_ANOTHER_MODEL = ("runtime", "kernels", "target", "delegate")
 
 
 @checked
@@ -58,7 +61,7 @@ def step(
     """
     if isinstance(model, Trace):
         return Stepper(trace_of(model, options), None, at, controls=False, diagnosis=diagnosis)
-    what_ifs = WhatIfs(load(model), Settings().but(**options), {"inputs": inputs, "invocations": invocations})
+    what_ifs = Variations(load(model), {**options, "inputs": inputs, "invocations": invocations})
     return Stepper(what_ifs.original, what_ifs, at, controls, diagnosis)
 
 
@@ -70,11 +73,25 @@ class TraceView(anywidget.AnyWidget):
     drawing = traitlets.Unicode().tag(sync=True)
     step = traitlets.Int().tag(sync=True)
     selected: Any = traitlets.Any(None).tag(sync=True)
+    spot: Any = traitlets.Any(None).tag(sync=True)  # where it stands within the step
+    book = traitlets.Unicode().tag(sync=True)  # the lines around that
     breakpoints: Any = traitlets.List().tag(sync=True)
-    notice: Any = traitlets.Dict().tag(sync=True)  # the outcome of the last what-if
+    notice: Any = traitlets.Dict().tag(sync=True)  # the outcome, or for a moment an error or a price
     controls: Any = traitlets.List().tag(sync=True)
     can_replan = traitlets.Bool().tag(sync=True)
     still = traitlets.Unicode().tag(sync=True)  # the CSS class of the picture that stands in for it
+    fed: Any = traitlets.Dict().tag(sync=True)  # what was done to the input files
+    depths: Depths
+    outcome: dict[str, Any]  # of the last what-if
+
+    def stand_at(self, spot: Spot | None) -> None:
+        with self.hold_sync():
+            self.step = spot.step if spot else self.step
+            self.book, self.spot = self.depths.book, spot and spot._asdict()
+
+    def tell(self, text: str = "", bad: bool = False) -> None:
+        """In place of the outcome, which comes back with the next request or step. Its outlines stay."""
+        self.notice = self.outcome | ({"text": text, "bad": bad} if text else {})
 
 
 @checked
@@ -85,10 +102,13 @@ class Stepper(widgets.VBox):
     selected: Any = traitlets.Any(None)  # a tensor's (subgraph, index); it can be set to a name or an index too
     trace: Any = traitlets.Instance(Trace)
 
-    def __init__(self, trace: Trace, what_ifs: WhatIfs | None, at: Position, controls: bool, diagnosis: bool) -> None:
+    def __init__(
+        self, trace: Trace, what_ifs: Variations | None, at: Position, controls: bool, diagnosis: bool
+    ) -> None:
         self._what_ifs, self._has_controls, self._diagnosis = what_ifs, controls, diagnosis
-        self._marks, requests, first_step = Marks(), Requests(self), find_step(trace, at)
+        self._marks, requests, first_step = Breakpoints(), Requests(self), find_step(trace, at)
         self.view = view = TraceView(can_replan=what_ifs is not None)
+        view.depths, view.outcome = Depths(trace), {}
         view.still = f"al-still-{view.model_id}"
         super().__init__([view], trace=trace)
         self._is_opening = bool(get_ipython()) and first_step == 0 and len(trace) > MANY_STEPS
@@ -99,6 +119,8 @@ class Stepper(widgets.VBox):
             self._show(trace, first_step)
         view.observe(lambda change: self.set_trait("step", min(change.new, len(self.trace) - 1)), "step")
         view.observe(lambda change: self.set_trait("selected", change.new and tuple(change.new)), "selected")
+        if trace.has_failed and (passage := self.view.depths.inside.users_lines(len(trace) - 1)) and at == 0:
+            self.view.stand_at(self.view.depths.enter(passage.steps[-1]))
         view.on_msg(lambda _, request, buffers: view.send(requests.answer(request, buffers)))
 
     @property
@@ -111,6 +133,23 @@ class Stepper(widgets.VBox):
         return self.trace.state(self.step)
 
     @property
+    def inputs(self) -> Inputs:
+        """What the model is fed. None stands for random values."""
+        return self._what_ifs.options.get("inputs") if self._what_ifs else None
+
+    @property
+    def line(self) -> tuple[str, int]:
+        """The file and the number of the marked line."""
+        scope = self.view.depths.scope(self._spot)
+        return scope.line if scope else self.view.depths.inside.marked_line(self.step, self.state)
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """Those of the function at the marked line, as that is about to run. Outside, the values that it weighed."""
+        scope = self.view.depths.scope(self._spot)
+        return dict(shown(scope) if scope else self.trace.steps[self.step].weighed)
+
+    @property
     def plan(self) -> Plan:
         """Like `arenalab.plan`, this raises if the model failed before it had one."""
         if self.trace.stopped and not Report(self.trace).has_plan:
@@ -121,10 +160,27 @@ class Stepper(widgets.VBox):
         """A step's number, the name of a phase, "planned", "end", or an answer or fault that links to a step."""
         self.step = find_step(self.trace, position)
 
-    def break_on(self, **conditions: Any) -> None:
-        """Add breakpoints: node=3, op="ADD", tensor="x", decision="share refused", bytes=(0, 64), nan=True or when=f.
+    def step_into(self, element: int | Sequence[int] | None = None) -> None:
+        """Into the lines that lead up to this step, or on by one line. A kernel goes by element first, then by line.
 
-        `f` is given each step and the state after it.
+        `element` goes to that element of a kernel's output: a place along each axis, or one running number.
+        """
+        if element is not None and not self.view.depths.inside.has_elements(self.step):
+            raise UsageError("This step has no elements to go to. Choose one of Invoke, such as a convolution's.")
+        self.view.stand_at(
+            self.view.depths.into(self.step, self._spot)
+            if element is None
+            else self.view.depths.enter(self.step, element)
+        )
+
+    def step_out(self) -> None:
+        """From a kernel's lines to their element, and from anywhere else back to the step."""
+        self.view.stand_at(out_of(self._spot))
+
+    def break_on(self, **conditions: Any) -> None:
+        """Add breakpoints: node=3, op="ADD", tensor="x", write="x", decision="died", bytes=(0, 64), nan=True or when=f.
+
+        A node has the number that the file gives it. `f` is given each step and the state after it.
         """
         marks = list(self.view.breakpoints)
         for kind, given in conditions.items():
@@ -146,10 +202,14 @@ class Stepper(widgets.VBox):
 
     def what_if(self, **options: Unpack[RunOptions]) -> None:
         """Plan and run again with these options, `inputs` or `invocations` changed. A refusal changes nothing."""
-        if self._what_ifs is None:
-            raise UsageError("This stepper shows a finished trace. Give step() the model to try what-ifs.")
-        trace, notice = self._what_ifs.attempt(self.trace.settings, dict(options), self._diagnosis)
+        trace, notice = self._variations().attempt(dict(options), self._diagnosis)
+        spot = self._spot
         self._show(trace, len(trace) - 1 if trace.has_failed else same_moment(self.trace, self.step, trace), notice)
+        if trace.has_failed and self.view.depths.inside.users_lines(self.step):
+            self.step_into()
+        elif spot and spot.element is not None and self.view.depths.inside.has_elements(self.step):
+            with suppress(OutOfRangeError):  # the output may have shrunk
+                self.step_into(spot.element)
 
     def move(self, tensor: TensorLike, offset: int) -> None:
         """Put a tensor at another offset, as dragging it does."""
@@ -162,21 +222,32 @@ class Stepper(widgets.VBox):
         self._show(original, same_moment(self.trace, self.step, original))
 
     def open_model(self, model: ModelLike, name: str = "model") -> None:
-        """Show another model, on the same runtime."""
-        settings = Settings(**{option: getattr(self.trace.settings, option) for option in KEPT_FOR_ANOTHER_MODEL})
-        self._what_ifs = WhatIfs(load(model, name), settings, {"inputs": None, "invocations": 1})
+        """Show another model, with the same budget. What-ifs that hold for any model stay, until a reset."""
+        own = {option: getattr(self.trace.settings, option) for option in ("runtime", "kernels", "target", "delegate")}
+        first, changes = self._what_ifs.for_another_model() if self._what_ifs else (own, {})
+        what_ifs = Variations(load(model, name), first)
+        trace, notice = what_ifs.attempt(changes, self._diagnosis) if changes else (what_ifs.original, {})
+        self._what_ifs = what_ifs
         self.selected, self.view.can_replan = None, True
         self.clear_breakpoints()
-        self._show(self._what_ifs.original, 0)
+        self._show(trace, 0, notice)
 
-    def to_html(self, path: Destination = None, *, values: bool = True) -> str:
+    def open_inputs(self, inputs: Inputs) -> None:
+        """Feed the model these from now on, also after a reset."""
+        old = self._variations()
+        what_ifs = Variations(old.model, old.first | {"inputs": inputs})
+        trace, notice = what_ifs.attempt(old.options | {"inputs": inputs}, self._diagnosis)
+        self._what_ifs = what_ifs
+        self._show(trace, same_moment(self.trace, self.step, trace), notice)
+
+    def to_html(self, path: Destination = None, *, values: bool | None = None) -> str:
         """One self-contained page that opens as the stepper now stands. See `arenalab.to_html`."""
-        traits = {name: getattr(self.view, name) for name in ("step", "selected", "breakpoints", "notice")}
-        return page_of(self.trace, path, self._diagnosis, values, **traits)
+        traits = {name: getattr(self.view, name) for name in ("step", "selected", "breakpoints", "spot", "fed")}
+        return page_of(self.trace, path, self._diagnosis, values, notice=self.view.outcome, **traits)
 
-    def as_page(self) -> Framed:
+    def as_page(self, *, values: bool | None = None) -> Framed:
         """The stepper as plain HTML in a cell's output, for an editor that cannot load widgets. It has no what-ifs."""
-        return Framed(self.to_html())
+        return Framed(self.to_html(values=values))
 
     def close(self) -> None:
         """Close every widget inside too, or ipywidgets would keep them and the trace for ever."""
@@ -194,7 +265,7 @@ class Stepper(widgets.VBox):
         if self._is_opening:
             self._is_opening = False
             get_ipython().events.unregister("post_execute", self._finish_opening)
-            self._show(self.trace, self.step, self.view.notice)
+            self._show(self.trace, self.step, self.view.outcome)
 
     def __repr__(self) -> str:
         return f"<Stepper of {self.trace.model.name!r} at step {self.step} of {len(self.trace) - 1}>"
@@ -209,7 +280,20 @@ class Stepper(widgets.VBox):
 
     @traitlets.observe("step", "selected")
     def _tell_the_view(self, change: Any) -> None:
+        if self.view.spot and self.view.spot["step"] != self.step:
+            self.view.spot = None
+        if change.name == "step":
+            self.view.tell()
         self.view.set_trait(change.name, list(change.new) if isinstance(change.new, tuple) else change.new)
+
+    @property
+    def _spot(self) -> Spot | None:
+        return Spot(**self.view.spot) if self.view.spot else None
+
+    def _variations(self) -> Variations:
+        if self._what_ifs is None:
+            raise UsageError("This stepper shows a finished trace. Give step() the model to try what-ifs.")
+        return self._what_ifs
 
     def _find(self, tensor: TensorLike) -> TensorId:
         return find_tensor(self.trace.model, tensor, self.trace.labels)
@@ -221,7 +305,11 @@ class Stepper(widgets.VBox):
         view, data = self.view, drawing(trace, self._diagnosis)
         marks = self._marks.carried(view.breakpoints, self.trace, trace)
         selected = self.selected and counterparts(self.trace, trace).get(self.selected)
+        if trace is not self.trace:
+            view.depths, view.spot, view.book = Depths(trace), None, ""
+        view.outcome = notice or {}
         with view.hold_sync(), self.hold_trait_notifications():
-            view.drawing, view.notice, view.breakpoints = data, notice or {}, marks
+            view.drawing, view.notice, view.breakpoints = data, self.view.outcome, marks
+            view.fed = fed(trace, self.inputs)
             view.controls = described(trace) if self._has_controls else []
             self.trace, self.step, self.selected = trace, step, selected

@@ -2,7 +2,8 @@
 
 import plotly.graph_objects as go
 
-GREY = "#7a7f87"  # about 4 to 1 against white, and against JupyterLab's dark background
+from arenalab.views.still import GREY
+
 CLEAR, FAINT = "rgba(0,0,0,0)", "rgba(128,134,142,0.25)"
 
 _AXIS = {"gridcolor": FAINT, "zerolinecolor": FAINT, "linecolor": FAINT, "automargin": True, "title_standoff": 12}

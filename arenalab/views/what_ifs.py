@@ -1,12 +1,19 @@
 """Planning and running a stepper's model again with other options, and saying what that changed."""
 
-from collections.abc import Hashable
+import warnings
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
+from arenalab.analysis.compare.arithmetic import why_incomparable
+from arenalab.analysis.explain.replay import record_watched
 from arenalab.analysis.plans.planning import plan_of
+from arenalab.analysis.record.inputs import InputWarning
 from arenalab.analysis.record.recording import record_with
-from arenalab.analysis.sanitizer.check import find_faults
-from arenalab.common.wording import count, size
+from arenalab.analysis.sanitizer.check import Report, find_faults
+from arenalab.common.wording import count, listing, size
+from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import Kind, Model, TensorId
 from arenalab.settings import MICRO_ONLY, Settings
 from arenalab.trace.events import InvokeFinished, InvokeStarted, Prepared
@@ -15,81 +22,134 @@ from arenalab.trace.trace import Trace
 OF_ONE_RUNTIME = ("resize", "offsets", "delegate", "partitioner", *MICRO_ONLY)  # not carried over to the other
 
 # Nothing is shared, moved or reused, so no read can go wrong.
-FAULTLESS = {"preserve_all_tensors": True, "planner": "no_reuse", "lifetimes": None, "offsets": {}, "arena_size": None}
+FAULTLESS: dict[str, Any] = {
+    "preserve_all_tensors": True,
+    "planner": "no_reuse",
+    "lifetimes": None,
+    "offsets": {},
+    "arena_size": None,
+}
 
-Run = dict[str, Any]  # the `inputs` and `invocations` of `record`
+RUN = ("inputs", "invocations")  # the options of `record` that are no settings
+OF_ANY_MODEL = ("runtime", "kernels", "target", "sdk", "delegate", "budget", "flash_budget", "accept_lower_bound")
+
+Given = dict[str, Any]  # options as `record` takes them, so that a what-if means what the same call of `plan` does
 
 
-class WhatIfs:
-    def __init__(self, model: Model, settings: Settings, run: Run) -> None:
-        self.model, self.first_run = model, run
-        self.original = record_with(model, settings, **run)
-        self.run = run
-        self._baselines = {settings.runtime: self.original}
+def recorded(model: Model, options: Mapping[str, Any]) -> Trace:
+    settings = Settings().but(**{name: value for name, value in options.items() if name not in RUN})
+    with _quietly():
+        return record_watched(model, settings, **_run(options))
 
-    def attempt(self, settings: Settings, options: dict[str, Any], diagnosis: bool) -> tuple[Trace, dict[str, Any]]:
-        """The trace with `options` changed, and a notice of the outcome. A refusal changes nothing."""
-        run = self.run | {name: options.pop(name) for name in self.run.keys() & options}
-        implied = "micro" if options.get("target") else "lite" if options.get("delegate") else settings.runtime
-        runtime = options["runtime"] = Settings(options.get("runtime", implied)).runtime
-        if runtime != settings.runtime:
-            options = {name: getattr(self._first_settings(runtime), name) for name in OF_ONE_RUNTIME} | options
-        trace = record_with(self.model, settings.but(**options), **run)
-        notice = {} if trace.has_failed else self._notice(trace, run, diagnosis)  # the header tells of a failure
-        self.run = run
+
+def _run(options: Mapping[str, Any]) -> Given:
+    return {name: options[name] for name in RUN if name in options}
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The stepper itself says what it assumed of a file."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", InputWarning)
+        yield
+
+
+class Variations:
+    """A model's trace with the options that a stepper began with, and with others."""
+
+    def __init__(self, model: Model, options: Given) -> None:
+        self.model, self.first = model, options
+        self.original = recorded(model, options)
+        self.options, self.runtime = options, self.original.settings.runtime
+        self._baselines = {self.runtime: self.original}
+
+    def attempt(self, changes: Given, diagnosis: bool) -> tuple[Trace, dict[str, Any]]:
+        """The trace with some options changed, and a notice of the outcome. A refusal changes nothing."""
+        has_delegate = changes.get("delegate") not in (None, "none")
+        implied = "micro" if changes.get("target") else "lite" if has_delegate else self.runtime
+        runtime = Settings(changes.get("runtime", implied)).runtime
+        options = self.options
+        if runtime != self.runtime:
+            own = {name: value for name, value in self._first_on(runtime).items() if name in OF_ONE_RUNTIME}
+            options = _without(options, OF_ONE_RUNTIME) | own
+        options = options | changes | {"runtime": runtime}
+        trace = recorded(self.model, options)
+        notice = {} if trace.has_failed else self._notice(trace, options, diagnosis)  # the header tells of a failure
+        self.options, self.runtime = options, runtime
         return trace, notice
 
     def reset(self) -> Trace:
-        self.run = self.first_run
+        self.options, self.runtime = self.first, self.original.settings.runtime
         return self.original
 
-    def _first_settings(self, runtime: str) -> Settings:
-        """Those that the stepper began with, as far as they hold for this runtime."""
-        first = self.original.settings
-        if runtime == first.runtime:
-            return first
-        return first.but(runtime=runtime, **{name: getattr(Settings(), name) for name in OF_ONE_RUNTIME})
+    def for_another_model(self) -> tuple[Given, Given]:
+        """The options that it begins with, and the what-ifs that stay in force until a reset."""
+        first, now = (
+            {name: each[name] for name in OF_ANY_MODEL if name in each} for each in (self.first, self.options)
+        )
+        first["runtime"] = self.original.settings.runtime
+        return first, {name: value for name, value in now.items() if first.get(name) != value}
 
-    def _notice(self, trace: Trace, run: Run, diagnosis: bool) -> dict[str, Any]:
+    def _first_on(self, runtime: str) -> Given:
+        """The options that the stepper began with, as far as they hold for this runtime."""
+        is_own = runtime == self.original.settings.runtime
+        return self.first if is_own else _without(self.first, OF_ONE_RUNTIME) | {"runtime": runtime}
+
+    def _notice(self, trace: Trace, options: Given, diagnosis: bool) -> dict[str, Any]:
         """Against the same runtime with no what-if, in the figure that the header gives."""
-        first = self._first_settings(trace.settings.runtime)
-        if trace.settings == first and all(run[name] is self.first_run[name] for name in run):
+        runtime, first = trace.settings.runtime, self._first_on(trace.settings.runtime)
+        if runtime not in self._baselines:
+            self._baselines[runtime] = recorded(self.model, first)
+        baseline = self._baselines[runtime]
+        if trace.settings == baseline.settings and all(options.get(name) is first.get(name) for name in RUN):
             return {}
-        if first.runtime not in self._baselines:
-            self._baselines[first.runtime] = record_with(self.model, first, **self.first_run, inspects=False)
-        baseline = self._baselines[first.runtime]
+        after = plan_of(trace).needed_bytes
         if baseline.has_failed:
-            return {"text": f"It no longer fails, and needs {size(plan_of(trace).needed_bytes)}."}
-        before, after, was = plan_of(baseline).needed_bytes, plan_of(trace).needed_bytes, former_places(baseline, trace)
-        need = f"stays at {size(after)}" if before == after else f"goes from {size(before)} to {size(after)}"
-        outputs, is_bad = self._outputs(baseline, trace, run, diagnosis)
+            return {"text": f"It no longer fails, and needs {size(after)}."}
+        before, was = plan_of(baseline).needed_bytes, former_places(baseline, trace)
+        total = f"stays at {size(after)}" if before == after else f"goes from {size(before)} to {size(after)}"
+        outputs, is_bad = self._outputs(baseline, trace, options, diagnosis)
         moved = f"{count(len(was), 'tensor')} moved or changed size" if was else "no tensor moved"
-        text = f"The need {need}, and {moved}. {outputs}"
-        return {"text": text, "bad": is_bad, "was": was}
+        return {"text": f"The total {total}, and {moved}. {outputs}", "bad": is_bad, "was": was}
 
-    def _outputs(self, baseline: Trace, trace: Trace, run: Run, diagnosis: bool) -> tuple[str, bool]:
+    def _outputs(self, baseline: Trace, trace: Trace, options: Given, diagnosis: bool) -> tuple[str, bool]:
         """What became of them, and whether that is bad news."""
+        if lost := _lost_pins(trace):
+            return f"{listing(lost)} {'is' if len(lost) == 1 else 'are'} overwritten in spite of the pin.", True
         if not (trace.has_run and baseline.has_run):
             return "The outputs are not comparable, since none were computed.", False
-        was_right, is_right = self._is_right(baseline, self.first_run), self._is_right(trace, run)
+        was_right, is_right = self._is_right(baseline, self.first), self._is_right(trace, options)
         if not is_right:
             return "The outputs are broken." if was_right else "The outputs are still broken.", True
-        if diagnosis and find_faults(trace):
+        if find_faults(trace) and diagnosis:
             return "The outputs are right in this run, but the plan has a fault, so on a device they may not be.", True
         if _digests(baseline, InvokeStarted) != _digests(trace, InvokeStarted):
-            return "The outputs are not comparable, since the inputs differ, but they are right for these.", False
+            return "The outputs are not comparable, since the inputs differ.", False
         if not was_right:
             return "The outputs are mended.", False
+        if reason := why_incomparable(baseline, trace):
+            return f"The plan does the outputs no harm. {reason}", False
         if _digests(baseline, InvokeFinished) != _digests(trace, InvokeFinished):
             return "The outputs are not comparable: both are right, but the kernels round differently.", False
         return "The outputs hold.", False
 
-    def _is_right(self, trace: Trace, run: Run) -> bool:
+    def _is_right(self, trace: Trace, options: Given) -> bool:
         """The right answer is that of the same kernels and inputs in a plan that cannot go wrong."""
         if not find_faults(trace):
             return True
-        right = record_with(self.model, trace.settings.but(**FAULTLESS), **run, inspects=False)
+        with _quietly():
+            right = record_with(self.model, replace(trace.settings, **FAULTLESS), **_run(options), inspects=False)
         return _digests(right, InvokeFinished) == _digests(trace, InvokeFinished)
+
+
+def _without(options: Given, names: Collection[str]) -> Given:
+    return {name: value for name, value in options.items() if name not in names}
+
+
+def _lost_pins(trace: Trace) -> list[str]:
+    """The tensors that were to be kept, and whose bytes a later write took all the same."""
+    report, kept = Report(trace), (find_tensor(trace.model, tensor) for tensor in trace.settings.keep)
+    return [trace.labels[id] for id in kept if (write := report.audit.latest.get(id)) and write.overwritten_by]
 
 
 def counterparts(old: Trace, new: Trace) -> dict[TensorId, TensorId]:

@@ -12,12 +12,13 @@ from threading import Thread
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
+from PIL import Image
 
 import arenalab
 from arenalab.cli import main
 from arenalab.course.lesson_files import CHECK, TOUR, lessons
 from arenalab.course.solutions import solved
-from browser import KERNEL_IS_IDLE, PROJECTOR, command, execute
+from browser import KERNEL_IS_IDLE, PROJECTOR, TYPED_PLANNER, command, execute, step_through_a_typed_planner
 
 NOTEBOOK = "jupyterapp.shell.currentWidget.context"
 
@@ -170,6 +171,28 @@ def test_a_drawn_digit_is_read(page, server):
     page.mouse.move(square["x"] + 50, square["y"] + 110)
     page.mouse.up()
     page.locator(".al-reading[data-answer='7']").wait_for()
+
+
+def test_a_typed_planner_is_stepped_into_and_an_endless_one_is_stopped(page, server):
+    run_all(page, server, "typed.ipynb", notebook_of(TYPED_PLANNER))
+    step_through_a_typed_planner(page.locator(".al"))
+    endless = "def endless(buffers, alignment):\n    turns = 0\n    while True:\n        turns += 1"
+    execute(page, f"{endless}\narenalab.limits.user_seconds = 1\ns.what_if(planner=endless)")
+    page.locator(".al-trouble", has_text="still running").wait_for()
+    assert int(page.locator("[data-variable=turns] span").inner_text()) > 100
+
+
+def test_a_picture_is_opened_and_a_kernel_is_stepped_into(page, server, tmp_path):
+    Image.fromarray((255 * arenalab.digit(3).reshape(8, 8)).astype("uint8")).save(tmp_path / "three.png")
+    run_all(page, server, "picture.ipynb", notebook_of('import arenalab as a; a.step(a.example("digits"), at=-2)'))
+    view = page.locator(".al")
+    with page.expect_file_chooser() as chooser:
+        view.get_by_role("button", name="Open").click()
+    chooser.value.set_files(tmp_path / "three.png")
+    assert view.locator(".al-score b").first.inner_text() == "[3]"
+    for _ in range(3):
+        view.press("i")
+    view.locator("[data-variable=depth]", has_text="10").wait_for()
 
 
 def test_work_is_there_after_a_reload(page, server):

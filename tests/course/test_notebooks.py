@@ -53,6 +53,8 @@ def test_it_runs_unsolved_without_a_complaint(path, tmp_path):
     pages = [output.get("data", {}).get("text/html", "") for output in outputs]
     assert re.findall(r'data-status="(\w+)"', "".join(pages)) == ["unsolved"] * len(exercises_in(notebook))
     assert os.listdir(tmp_path) == []
+    for output, following in zip(outputs, [*pages[1:], ""], strict=True):  # saved, a widget says "model not found"
+        assert "application/vnd.jupyter.widget-view+json" not in output.get("data", {}) or "al-still" in following
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS[1:], ids=lambda path: path.stem)

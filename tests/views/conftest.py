@@ -1,13 +1,14 @@
 import pytest
 
 import arenalab
-from browser import PROJECTOR
+from browser import PROJECTOR, UNFOLD
 
 
 @pytest.fixture
 def exported(browser, tmp_path):
     """Opens the exported page of a model, a trace or a stepper, with the network off."""
     context = browser.new_context(offline=True, viewport=PROJECTOR)
+    context.add_init_script(UNFOLD)
     trouble, path = [], tmp_path / "page.html"
 
     def open_page(model, scheme="light", motion="no-preference", **options):

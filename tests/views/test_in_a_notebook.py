@@ -24,7 +24,7 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def notebook(lab):
     """As `scripts/lab` leaves it on a small projector: with the file browser open."""
-    page = lab.run(TOUR, "", viewport={"width": 1280, "height": 720})
+    page = lab.run(TOUR, "", viewport={"width": 1280, "height": 720}, unfolded=True)
     page.evaluate("jupyterapp.shell.expandLeft()")
     expect(page.locator(".al")).to_be_visible()
     yield page
@@ -33,7 +33,7 @@ def notebook(lab):
 
 @pytest.fixture
 def view(notebook):
-    execute(notebook, "s.open_model(arenalab.example('tour')); s.step = 1")
+    execute(notebook, "s.reset(); s.open_model(arenalab.example('tour')); s.step = 1")
     expect(notebook.locator(".al")).to_have_attribute("data-step", "1")
     yield notebook.locator(".al")
     assert [error for error in notebook.errors if "blob:" in error] == []
@@ -115,10 +115,24 @@ def test_a_click_on_an_element_explains_it(notebook, view):
     view.locator(".al-map").click(position={"x": 1, "y": 1})
     wanted = arenalab.why(arenalab.example("tour")).value("skip", 0)
     expect(view.locator(".al-explained h4")).to_have_text(wanted.title)
-    view.get_by_label("The next element").click()
-    expect(view.locator(".al-explained h4")).to_contain_text("skip[0, 0, 0, 1]")
-    notebook.keyboard.press("Escape")
-    expect(view.locator(".al-explanation")).to_be_hidden()
+    expect(view.locator(".al-plot")).to_be_visible()
+    for typed, notice, element in (("0, 12, 0, 0", "has no element", "0"), ("0, 0, 0, 3", "^$", "3")):
+        view.get_by_label("Element", exact=True).fill(typed)
+        notebook.keyboard.press("Enter")
+        expect(view.locator(".al-notice")).to_have_text(re.compile(notice))
+        expect(view).to_have_attribute("data-element", element)
+    view.press("Escape")
+    expect(view.locator(".al-variables")).to_be_hidden()
+
+
+def test_no_plain_letter_reaches_the_notebook(notebook, view):
+    cells = f"JSON.stringify({NOTEBOOK}.model.toJSON().cells.map((cell) => [cell.cell_type, cell.source]))"
+    before = notebook.evaluate(cells)
+    view.locator(".al-sentence").click(position={"x": 2, "y": 2})
+    for key in [*"xmabddvzy1", "Shift+M", "Enter"]:
+        notebook.keyboard.press(key)
+    assert notebook.evaluate(cells) == before
+    expect(view).to_be_focused()
 
 
 def test_a_large_upload_is_opened_and_one_over_the_limit_is_refused(notebook, view, tmp_path):

@@ -38,7 +38,7 @@ WORST_CONTRAST = """() => {
 @pytest.fixture(scope="module")
 def notebook(lab):
     cells = ["import arenalab", "other = arenalab.step(arenalab.example('chain')); other"]
-    page = lab.run(cells[0], "s = arenalab.step(arenalab.example('tour')); s", cells[1], dark=True)
+    page = lab.run(cells[0], "s = arenalab.step(arenalab.example('tour')); s", cells[1], dark=True, unfolded=True)
     expect(page.locator(".al")).to_have_count(2)
     yield page
     page.close()
@@ -46,7 +46,7 @@ def notebook(lab):
 
 @pytest.fixture
 def page(notebook):
-    reset = "s.open_model(arenalab.example('tour')); s.what_if(runtime='lite', kernels='optimized'); s.step = 1"
+    reset = "s.reset(); s.open_model(arenalab.example('tour')); s.step = 1"
     execute(notebook, reset)
     expect(notebook.locator(".al").first).to_have_attribute("data-step", "1")
     yield notebook
@@ -219,7 +219,7 @@ def test_labels_contrast_and_reduced_motion(exported, scheme):
     page = exported(arenalab.example("alias_overwrite"), scheme, motion="reduce")
     unlabelled = "all => all.filter((e) => !(e.ariaLabel || e.labels.length || /\\w/.test(e.textContent))).length"
     assert page.locator(".al :is(button, input, select)").evaluate_all(unlabelled) == 0
-    for key in [*["PageDown"] * 6, "ArrowLeft"]:
+    for key in [*["PageDown"] * 6, "ArrowLeft", "ArrowLeft", "i", "i", "i"]:
         page.keyboard.press(key)
         ratio, text = page.evaluate(WORST_CONTRAST)
         assert ratio >= 4.5, text

@@ -30,7 +30,7 @@ def test_an_exported_page_shows_values_inside_a_partition_but_no_weights():
     g = arenalab.Graph()
     weights = g.neg(g.abs(np.ones((1, 4), "float32"), name="unpacked"), name="weights")
     g.output(g.add(g.tanh(g.input("x", (1, 4)), name="inside"), weights, name="y"), weights)
-    data = json.loads(unpacked(arenalab.to_html(g, delegate="xnnpack"))["drawing"])
+    data = json.loads(unpacked(arenalab.to_html(g, delegate="xnnpack", values=True))["drawing"])
     assert {data["tensors"][value["tensor"]]["label"] for value in data["values"]} == {"x", "inside", "y"}
 
 

@@ -18,25 +18,28 @@ from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
 
 Predicate = Callable[[Step, State], object]
-KINDS = ("node", "op", "tensor", "decision", "bytes", "nan", "when")
+KINDS = ("node", "op", "tensor", "write", "decision", "bytes", "nan", "when")
 
 
 class Facts(NamedTuple):
     """What a breakpoint can ask of a step."""
 
     decision: str  # "share refused"
-    node: int | None
+    node: int | None  # in the execution plan
+    stored: int | None  # the same node as the file numbers it, whatever the order and whoever runs it
     tensors: tuple[TensorId, ...]  # the one that it is about comes first
+    written: tuple[TensorId, ...]  # those of them that get a value
     spans: tuple[tuple[int, int], ...]  # the bytes that it hands out or writes, ends excluded
     stores: Sequence[TensorId]  # those whose values it writes in the arena
     overwrites: Sequence[TensorId]  # those whose values that destroys
     has_nan: bool
 
 
-class Watcher:
+class FactFinder:
     """Follows what the arenas hold. `facts` is given each step in turn, with the state after it."""
 
-    def __init__(self) -> None:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
         self._shadows: defaultdict[int, Shadow] = defaultdict(Shadow)
         self._views: dict[TensorId, TensorId] = {}  # for each output that only renames an input's bytes, that input
         self._names: dict[Write, list[TensorId]] = {}
@@ -57,7 +60,17 @@ class Watcher:
             overwrites = [lost for id in stores for lost in self._store(number, id, state)]
         has_nan = any(value.nans for _, name, value in event.changes() if name == "value" and value)
         node = getattr(event, "node", None)
-        return Facts(decision_name(type(event)), node, tensors, tuple(spans), stores, overwrites, has_nan)
+        numbers = node, self._in_the_file(step, node)
+        valued = tensors if isinstance(event, RanInside) else () if isinstance(event, Placed | Moved) else written
+        return Facts(decision_name(type(event)), *numbers, tensors, valued, tuple(spans), stores, overwrites, has_nan)
+
+    def _in_the_file(self, step: Step, node: int | None) -> int | None:
+        number = getattr(step.event, "stored", None)
+        if number is None and node is not None:
+            stored = self._trace.model.subgraphs[step.subgraph].nodes[node].stored
+            number = node if stored is None else stored if isinstance(stored, int) else None  # a partition is in none
+        order = self._trace.settings.order
+        return number if number is None or order is None or step.subgraph else int(order[number])
 
     def _store(self, number: int, id: TensorId, state: State) -> list[TensorId]:
         holder, arena, offset = state.holder(id), state.arena_of(id.subgraph), state.offset(id) or 0
@@ -99,18 +112,27 @@ def decision_name(kind: type) -> str:
     return _names[kind]
 
 
+def operators_in_the_file(trace: Trace) -> list[list[str]]:
+    """By subgraph and node."""
+    found = [[node.op for node in graph.nodes] for graph in trace.model.stored.subgraphs]
+    if trace.settings.order is not None:
+        found[0] = [op for _, op in sorted(zip(trace.settings.order, found[0], strict=True))]
+    return found
+
+
 def normalized(trace: Trace, kind: str, value: Any) -> Any:
     """A breakpoint's value in the one form that `hits` and the stepper both match on."""
-    if kind == "tensor":
+    if kind in ("tensor", "write"):
         return list(find_tensor(trace.model, value, trace.labels))
     if kind == "node":
         subgraph, node = PLACE.described("its number or (subgraph, number)").read(kind, value)
-        graphs = trace.model.subgraphs
+        graphs = trace.model.stored.subgraphs
         if subgraph not in range(len(graphs)) or node not in range(len(graphs[subgraph].nodes)):
             raise UsageError(f"There is no node {value!r}. The main subgraph has {len(graphs[0].nodes)}, from 0.")
         return [subgraph, node]
     if kind == "op":
-        return _one_of(str(value), {node.op for graph in trace.model.subgraphs for node in graph.nodes}, "operator")
+        graphs = trace.model.subgraphs + trace.model.stored.subgraphs
+        return _one_of(str(value), {node.op for graph in graphs for node in graph.nodes}, "operator")
     if kind == "decision":
         return _one_of(str(value), {decision_name(type(step.event)) for step in trace.steps}, "decision")
     if kind == "bytes":
@@ -130,19 +152,27 @@ def hits(trace: Trace, kind: str, value: Any) -> list[int]:
     """The steps at which a normalized breakpoint stops."""
     if kind == "when":
         return [number for number, step, state in trace.replay() if value(step, state)]
-    watcher = Watcher()
-    found = [n for n, step, state in trace.replay() if _stops(trace, kind, value, step, watcher.facts(n, step, state))]
+    finder, operators = FactFinder(trace), operators_in_the_file(trace)
+
+    def stops(step: Step, known: Facts) -> bool:
+        if kind == "op" and known.stored is not None:
+            return bool(operators[step.subgraph][known.stored] == value)
+        return _stops(trace, kind, value, step, known)
+
+    found = [number for number, step, state in trace.replay() if stops(step, finder.facts(number, step, state))]
     return found[:1] if kind == "nan" else found
 
 
 def _stops(trace: Trace, kind: str, value: Any, step: Step, known: Facts) -> bool:
     match kind:
         case "node":
-            return [step.subgraph, known.node] == value
+            return [step.subgraph, known.stored] == value
         case "op":
             return known.node is not None and trace.model.subgraphs[step.subgraph].nodes[known.node].op == value
         case "tensor":
             return tuple(value) in (*known.tensors, *known.overwrites)
+        case "write":
+            return tuple(value) in (*known.written, *known.overwrites)
         case "decision":
             return known.decision == value
         case "bytes":

@@ -7,13 +7,13 @@ from arenalab.trace.trace import Trace
 from arenalab.trace.words import Placement
 
 SAVINGS = {
-    e.Saving.UNREAD: "nothing reads it, so it is never computed",
-    e.Saving.PADDING: "the convolution that reads it pads by itself",
-    e.Saving.CLAMP: "the operator that makes it clamps as it writes",
-    e.Saving.TABLE: "it is a link in a chain from one byte to one byte, which becomes a table",
-    e.Saving.SQUARES: "the sum that reads it squares as it goes",
-    e.Saving.SAME_BYTES: "it would only be a copy",
-    e.Saving.TRANSPOSED: "the product that reads it transposes as it packs",
+    e.Removal.UNREAD: "nothing reads it, so it is never computed",
+    e.Removal.PADDING: "the convolution that reads it pads by itself",
+    e.Removal.CLAMP: "the operator that makes it clamps as it writes",
+    e.Removal.TABLE: "it is a link in a chain from one byte to one byte, which becomes a table",
+    e.Removal.SQUARES: "the sum that reads it squares as it goes",
+    e.Removal.SAME_BYTES: "it would only be a copy",
+    e.Removal.TRANSPOSED: "the product that reads it transposes as it packs",
 }
 
 

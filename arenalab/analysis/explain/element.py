@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from math import isclose
 
 import numpy as np
 
-from arenalab.analysis.explain.explanation import Explanation, Operand, Row
+from arenalab.analysis.explain.explanation import Explanation, Located, TermRow
 from arenalab.analysis.explain.terms import TERMS, Element, Term, unravel
-from arenalab.analysis.explain.working import WORKINGS, Line, figure, in_real_numbers, product_of
+from arenalab.analysis.explain.working import WORKINGS, Calculation, figure, in_real_numbers, product_of
 from arenalab.common.errors import OutOfRangeError, UsageError
 from arenalab.common.wording import shape
 from arenalab.graph.elements import Shape
@@ -40,29 +41,42 @@ def explain_element(trace: Trace, step: int, tensor: TensorId, element: int | Se
     if not can_explain(trace, step, tensor):
         if _is_delegated(trace, tensor):
             raise UsageError(f"A delegate computes {name}. To see its arithmetic, record the run without the delegate.")
-        kinds = "a convolution, a pool, a dense layer or an elementwise operator"
+        kinds = "a convolution, a pool, a dense layer, a softmax or an elementwise operator"
         raise UsageError(f"{name} was not computed by {kinds}, so its values cannot be explained. Choose another.")
-    state = trace.state(step)
-    op = _run_again(trace, step, state)
-    at = _index(element, op.output.shape, name)
-    terms = list(TERMS[op.name](op, at))
-    answer, stored = Element(op.output, at), _value(trace, state, tensor)[at]
-    lines, has_products = _lines(op, at, terms, answer.value)
-    is_same = np.allclose(answer.value, stored, rtol=1e-5, atol=1e-6, equal_nan=True)
+    return OneElement(trace, step, element).explanation
 
-    def operand(x: Element) -> Operand:
-        return Operand(trace.labels[x.tensor.id], x.at, x.value, _place(state, x), x.tensor.is_constant)
 
-    return Explanation(
-        result=operand(answer)._replace(value=stored.item()),
-        shape=op.output.shape,
-        node=trace.node_label(op.subgraph, op.index),
-        rows=tuple(Row(tuple(map(operand, t)), product_of(op, t) if has_products else None) for t in terms),
-        lines=tuple(lines),
-        stored_bytes=stored.tobytes(),
-        real=(stored.item() - op.output.zero_point) * op.output.scale if op.output.scale else None,
-        warning="" if is_same else OVERWRITTEN.format(figure(stored.item())),
-    )
+class OneElement:
+    """One element of the output of the node that ran at a step, worked out again."""
+
+    def __init__(self, trace: Trace, step: int, element: int | Sequence[int]) -> None:
+        self.trace, self.step, self.state = trace, step, trace.state(step)
+        self.op = op = prepared_again(trace, step, self.state)
+        self.stored = op.output.array.copy()
+        self.result = Element(op.output, _index(element, op.output.shape, trace.labels[op.output.id]))
+        with calls.computing():
+            op.invoke()
+        self.terms = list(TERMS[op.name](op, self.result.at))
+
+    @cached_property
+    def explanation(self) -> Explanation:
+        op, answer, stored = self.op, self.result, self.stored[self.result.at]
+        lines, has_products = _lines(op, answer.at, self.terms, answer.value)
+        is_same = np.allclose(answer.value, stored, rtol=1e-5, atol=1e-6, equal_nan=True)
+        rows = (TermRow(tuple(map(self._located, t)), product_of(op, t) if has_products else None) for t in self.terms)
+        return Explanation(
+            result=self._located(answer)._replace(value=stored.item()),
+            shape=op.output.shape,
+            node=self.trace.node_label(op.subgraph, op.index),
+            rows=tuple(rows),
+            lines=tuple(lines),
+            stored_bytes=stored.tobytes(),
+            real=(stored.item() - op.output.zero_point) * op.output.scale if op.output.scale else None,
+            warning="" if is_same else OVERWRITTEN.format(figure(stored.item())),
+        )
+
+    def _located(self, x: Element) -> Located:
+        return Located(self.trace.labels[x.tensor.id], x.at, x.value, _place(self.state, x), x.tensor.is_constant)
 
 
 def _is_delegated(trace: Trace, tensor: TensorId) -> bool:
@@ -76,7 +90,7 @@ def _node_at(trace: Trace, step: int) -> Node | None:
     return trace.model.subgraphs[subgraph].nodes[event.node] if isinstance(event, Invoked) else None
 
 
-def _run_again(trace: Trace, step: int, state: State) -> Op:
+def prepared_again(trace: Trace, step: int, state: State) -> Op:
     """The node alone, on its inputs as they were computed, with memory of its own."""
     event, number = trace.steps[step].event, trace.steps[step].subgraph
     assert isinstance(event, Invoked)
@@ -88,8 +102,6 @@ def _run_again(trace: Trace, step: int, state: State) -> Op:
             tensor.data = _value(trace, state, tensor.id).copy()
             tensor.shape, tensor.type = tensor.data.shape, state.tensors[tensor.id].type
     calls.prepare(op)
-    with calls.computing():
-        op.invoke()
     return op
 
 
@@ -109,7 +121,7 @@ def _index(element: int | Sequence[int], lengths: Shape, name: str) -> Shape:
     raise OutOfRangeError(f"{name} is {shape(lengths)}, so it has no element {element}. Count each axis from 0.")
 
 
-def _lines(op: Op, at: Shape, terms: list[Term], answer: float) -> tuple[list[Line], bool]:
+def _lines(op: Op, at: Shape, terms: list[Term], answer: float) -> tuple[list[Calculation], bool]:
     """A working is shown only if it arrives at the kernel's own answer. Also says whether it adds up products."""
     is_layer = op.state is not None
     if op.name in WORKINGS and np.isfinite(answer) and not (is_layer and op.state.is_hybrid):

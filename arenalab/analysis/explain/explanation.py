@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arenalab.analysis.explain.working import Line, figure
+from arenalab.analysis.explain.working import Calculation, figure
 from arenalab.analysis.plans.card import NO_TEX
-from arenalab.common.wording import count
+from arenalab.common.wording import capitalized, count, listing
 from arenalab.graph.elements import Shape
 
 MOST_ROWS = 27  # that are shown: a 3×3 window over a colour image
 
 
-class Operand(NamedTuple):
+class Located(NamedTuple):
     tensor: str
     element: Shape
     value: float  # as stored
@@ -26,18 +26,18 @@ class Operand(NamedTuple):
         return f"{self.tensor}[{', '.join(map(figure, self.element))}]"
 
 
-class Row(NamedTuple):
-    operands: tuple[Operand, ...]
+class TermRow(NamedTuple):
+    operands: tuple[Located, ...]
     product: float | None  # of the two, each less its zero point, where the node adds up products
 
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    result: Operand
+    result: Located
     shape: Shape
     node: str
-    rows: tuple[Row, ...]  # what went in
-    lines: tuple[Line, ...]  # the arithmetic
+    rows: tuple[TermRow, ...]  # what went in
+    lines: tuple[Calculation, ...]  # the arithmetic
     stored_bytes: bytes
     real: float | None  # what a quantized result stands for
     warning: str = ""
@@ -50,6 +50,14 @@ class Explanation:
     @property
     def title(self) -> str:
         return f"{self.result.name} = {figure(self.result.value)}, from {self.node}"
+
+    def sentence(self, with_value: bool) -> str:
+        read = [x for row in self.rows for x in row.operands if not x.is_weight and x.place != "padding"]
+        sources = (
+            f"{count(len(read), 'value')} of {listing(dict.fromkeys(x.tensor for x in read))}" if read else "nothing"
+        )
+        value = f"{figure(self.result.value)} to " if with_value else ""
+        return f"{capitalized(self.node)} reads {sources}, and writes {value}{self.result.name} {self.result.place}."
 
     @property
     def ending(self) -> str:
@@ -88,13 +96,13 @@ class Explanation:
         )
 
     def _heading(self) -> str:
-        first = self.rows[0] if self.rows else Row((), None)
+        first = self.rows[0] if self.rows else TermRow((), None)
         names = [word for role in ("input", "weight")[: len(first.operands)] for word in (role, "where", "value")]
         names += [] if first.product is None else ["product"]
         return f"<tr>{''.join(f'<th>{name}</th>' for name in names)}</tr>"
 
 
-def _row(row: Row) -> str:
+def _row(row: TermRow) -> str:
     cells = []
     for x in row.operands:
         kind = "padding" if x.place == "padding" else "weight" if x.is_weight else "input"

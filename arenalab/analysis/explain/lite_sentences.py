@@ -317,7 +317,17 @@ def _(event: e.Rewound, c: Context) -> str:
 @sentence.register
 def _(event: e.InvokeFinished, c: Context) -> str:
     who = f"Subgraph {c.step.subgraph} returns" if c.step.depth else "Invoke returns"
-    return f"{who}, and the caller reads {c.names(event.outputs) or 'nothing'}."
+    return f"{who}, and the caller reads {c.names(event.outputs) or 'nothing'}.{_outcome_of_condition(event, c)}"
+
+
+def _outcome_of_condition(event: e.InvokeFinished, c: Context) -> str:
+    flags = [value.array.item() for value in event.values.values() if value.array is not None and value.array.size == 1]
+    if not (c.step.depth and len(flags) == 1 and isinstance(flags[0], bool)):
+        return ""
+    nodes = (node for graph in c.trace.model.subgraphs for node in graph.nodes)
+    if not any(node.options.get("cond_subgraph_index") == c.step.subgraph for node in nodes):
+        return ""
+    return " The condition is true, so the body runs." if flags[0] else " The condition is false, so the loop ends."
 
 
 @sentence.register

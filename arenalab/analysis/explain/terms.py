@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arenalab.graph.elements import Shape
+from arenalab.kernels.axes import pairs
 from arenalab.kernels.nn.windows import Window
 from arenalab.runtime.op import Op
 from arenalab.runtime.tensor import Tensor
@@ -84,6 +85,18 @@ def mean(op: Op, at: Shape) -> Iterator[Term]:
     return ((Element(x, index),) for index in product(*choices))
 
 
+def softmax(op: Op, at: Shape) -> Iterator[Term]:
+    x = op.input(0)
+    return ((Element(x, (*at[:-1], place)),) for place in range(x.shape[-1]))
+
+
+def pad(op: Op, at: Shape) -> Iterator[Term]:
+    x = op.input(0)
+    yield (
+        Element(x, tuple(place - before for place, (before, _) in zip(at, pairs(op.input(1), x.rank), strict=True))),
+    )
+
+
 def elementwise(op: Op, at: Shape) -> Iterator[Term]:
     """An axis of length 1 is broadcast."""
     for x in op.inputs:
@@ -113,6 +126,8 @@ TERMS: dict[str, Terms] = {
     "TRANSPOSE_CONV": transposed,
     "FULLY_CONNECTED": dense,
     "MEAN": mean,
+    "PAD": pad,
+    "SOFTMAX": softmax,
     **dict.fromkeys(("MAX_POOL_2D", "AVERAGE_POOL_2D", "L2_POOL_2D"), pool),
     **dict.fromkeys(_ELEMENTWISE.split(), elementwise),
 }

@@ -17,6 +17,8 @@ from arenalab.micro.offline import METADATA_NAME
 from arenalab.packing.problem import Buffer, aligned_floor, floor, round_up
 from arenalab.trace.events import Placed, VariableAssigned
 
+MOST_ALIVE = 200  # that are named
+
 
 class ArenaQuestions:
     def __init__(self, report: Report, decisions: Decisions) -> None:
@@ -45,7 +47,7 @@ class ArenaQuestions:
             return Answer(question, "Nothing is placed in the arena.")
         subgraph, node = self.layout.columns[self.layout.peak]
         where = "the inputs' arrival" if node is None else self.trace.node_label(subgraph, node)
-        names = listing((f"{block.label} ({size(block.bytes)})" for block in alive), most=3 if brief else 6)
+        names = listing((f"{block.label} ({size(block.bytes)})" for block in alive), most=3 if brief else MOST_ALIVE)
         text = f"The peak is at {where}, with {size(self.layout.floor)} alive: {names}."
         if not brief:
             text = " ".join([text, *(self._temporary(block) for block in alive[:3] if block.is_temporary)])

@@ -1,6 +1,7 @@
 """The arithmetic from one output element's terms to its value, a line at a time, as one would do it on paper."""
 
 from collections.abc import Callable, Generator, Iterator
+from math import exp
 from typing import NamedTuple
 
 import numpy as np
@@ -20,14 +21,14 @@ from arenalab.kernels.quantized.requantizing import Rounding, round_once, round_
 from arenalab.runtime.op import Op
 
 
-class Line(NamedTuple):
+class Calculation(NamedTuple):
     action: str
     formula: str
     result: float
 
 
-Lines = Iterator[Line]
-Part = Generator[Line, None, float]  # some lines, and the figure that they arrive at
+Lines = Iterator[Calculation]
+Stretch = Generator[Calculation, None, float]  # some lines, and the figure that they arrive at
 Working = Callable[[Op, Shape, list[Term]], Lines]
 
 
@@ -46,11 +47,13 @@ def layer(op: Op, at: Shape, terms: list[Term]) -> Lines:
     total, y = sum(product_of(op, term) for term in terms), op.output
     x = f"(x − {_operand(layer.x.zero_point)})" if layer.x.zero_point else "x"
     w = f"(w − {_operand(layer.weights.zero_point)})" if layer.weights.zero_point else "w"
-    yield Line(f"Add up {count(len(terms), 'product')}", f"Σ {x} × {w}", total)
+    yield Calculation(f"Add up {count(len(terms), 'product')}", f"Σ {x} × {w}", total)
     channel = Element(y, at).flat % layer.channels
     if layer.bias:
         bias = layer.bias.array.ravel()[channel].item()
-        yield Line(f"Add the bias of channel {channel}", f"{figure(total)} + {_operand(bias)}", total := total + bias)
+        yield Calculation(
+            f"Add the bias of channel {channel}", f"{figure(total)} + {_operand(bias)}", total := total + bias
+        )
     if y.dtype.kind != "f":
         scale = layer.weight_scales[channel if layer.is_per_channel else 0]
         real = yield from _factor(layer.x.scale, scale, y.scale)
@@ -60,15 +63,15 @@ def layer(op: Op, at: Shape, terms: list[Term]) -> Lines:
 
 def max_pool(op: Op, at: Shape, terms: list[Term]) -> Lines:
     largest = max(x.value for (x,) in terms)
-    yield Line(f"Take the largest of {count(len(terms), 'value')}", "max x", largest)
+    yield Calculation(f"Take the largest of {count(len(terms), 'value')}", "max x", largest)
     yield from _clip(op, largest)
 
 
 def average(op: Op, at: Shape, terms: list[Term]) -> Lines:
     total, n = sum(x.value for (x,) in terms), len(terms)
-    yield Line(f"Add up {count(n, 'value')}", "Σ x", total)
+    yield Calculation(f"Add up {count(n, 'value')}", "Σ x", total)
     mean = total / n if op.output.dtype.kind == "f" else int(round_away(total / n))
-    yield Line("Divide" if op.output.dtype.kind == "f" else "Divide and round", f"{figure(total)} / {n}", mean)
+    yield Calculation("Divide" if op.output.dtype.kind == "f" else "Divide and round", f"{figure(total)} / {n}", mean)
     yield from _clip(op, mean)
 
 
@@ -80,10 +83,10 @@ def sum_of_two(op: Op, at: Shape, terms: list[Term]) -> Lines:
         p = yield from _to_common_scale("a", a, bits, coarse)
         q = yield from _to_common_scale("b", b, bits, coarse)
     total = p + q if op.name == "ADD" else p - q
-    yield Line("Add" if op.name == "ADD" else "Subtract", f"{figure(p)} {sign} {_operand(q)}", total)
+    yield Calculation("Add" if op.name == "ADD" else "Subtract", f"{figure(p)} {sign} {_operand(q)}", total)
     if y.scale:
         real = coarse / 2**bits / y.scale
-        yield Line("The common scale over the output's", f"{figure(coarse / 2**bits)} / {figure(y.scale)}", real)
+        yield Calculation("The common scale over the output's", f"{figure(coarse / 2**bits)} / {figure(y.scale)}", real)
         total = yield from _requantize(total, real)
     yield from _store(op, total)
 
@@ -91,7 +94,7 @@ def sum_of_two(op: Op, at: Shape, terms: list[Term]) -> Lines:
 def product_of_two(op: Op, at: Shape, terms: list[Term]) -> Lines:
     (a,), (b,) = terms
     total = _steps(a) * _steps(b)
-    yield Line("Multiply", f"{_less_zero_point(a)} × {_less_zero_point(b)}", total)
+    yield Calculation("Multiply", f"{_less_zero_point(a)} × {_less_zero_point(b)}", total)
     if op.output.scale:
         real = yield from _factor(a.tensor.scale, b.tensor.scale, op.output.scale)
         total = yield from _requantize(total, real)
@@ -103,14 +106,30 @@ def rescaled(op: Op, at: Shape, terms: list[Term]) -> Lines:
     [(x,)], y = terms, op.output
     total = _steps(x)
     if x.tensor.scale and y.scale:
-        yield Line("Take off the zero point", _less_zero_point(x), total)
+        yield Calculation("Take off the zero point", _less_zero_point(x), total)
         real = x.tensor.scale / y.scale
-        yield Line("The input's scale over the output's", f"{figure(x.tensor.scale)} / {figure(y.scale)}", real)
+        yield Calculation("The input's scale over the output's", f"{figure(x.tensor.scale)} / {figure(y.scale)}", real)
         total = yield from _requantize(total, real)
     elif y.scale:
         total = int(round_away(np.float32(total) / np.float32(y.scale)))
-        yield Line("Divide by the scale and round", f"{figure(x.value)} / {figure(y.scale)}", total)
+        yield Calculation("Divide by the scale and round", f"{figure(x.value)} / {figure(y.scale)}", total)
     yield from _store(op, total)
+
+
+def softmax(op: Op, at: Shape, terms: list[Term]) -> Lines:
+    """In real numbers. The integer kernel comes to the same by tables, or else this is not shown."""
+    y, row, own = op.output, [x for (x,) in terms], Element(op.input(0), at)
+    largest, factor = max(x.value for x in row), op.options["beta"] * (own.tensor.scale or 1)
+    times = "" if factor == 1 else f" × {figure(factor)}"
+    yield Calculation(f"Take the largest of {count(len(row), 'value')}", "max x", largest)
+    power, total = exp((own.value - largest) * factor), sum(exp((x.value - largest) * factor) for x in row)
+    yield Calculation("This one's power", f"e^(({figure(own.value)} − {_operand(largest)}){times})", power)
+    yield Calculation("Add up all the powers", f"Σ e^((x − {_operand(largest)}){times})", total)
+    yield Calculation("Its share", f"{figure(power)} / {figure(total)}", share := power / total)
+    if y.scale:
+        steps = int(round_away(share / y.scale))
+        yield Calculation("Divide by the scale and round", f"{figure(share)} / {figure(y.scale)}", steps)
+        yield from _store(op, steps)
 
 
 def in_real_numbers(op: Op, at: Shape, terms: list[Term]) -> Lines:
@@ -118,44 +137,50 @@ def in_real_numbers(op: Op, at: Shape, terms: list[Term]) -> Lines:
     for x in [x for term in terms for x in term] if len(terms) <= len(op.inputs) else ():
         if x.tensor.quantization and len(x.tensor.quantization.scales) == 1:
             formula = f"{_less_zero_point(x)} × {figure(x.tensor.scale)}"
-            yield Line(f"What {figure(x.value)} stands for", formula, _steps(x) * x.tensor.scale)
+            yield Calculation(f"What {figure(x.value)} stands for", formula, _steps(x) * x.tensor.scale)
     summary = ((op.kernel and op.kernel.prepare.__doc__) or "").strip().partition("\n")[0]
-    yield Line(f"Apply {op.name}", summary, Element(op.output, at).value)
+    yield Calculation(f"Apply {op.name}", summary, Element(op.output, at).value)
 
 
-def _factor(first: float, second: float, output: float) -> Part:
+def _factor(first: float, second: float, output: float) -> Stretch:
     real = first * second / output
-    yield Line("The operands' scales over the output's", f"{figure(first)} × {figure(second)} / {figure(output)}", real)
+    yield Calculation(
+        "The operands' scales over the output's", f"{figure(first)} × {figure(second)} / {figure(output)}", real
+    )
     return real
 
 
-def _requantize(total: float, real: float, rounding: Rounding = round_twice) -> Part:
+def _requantize(total: float, real: float, rounding: Rounding = round_twice) -> Stretch:
     result = int(rounding(np.array([real]))(np.array([total], np.int64))[0])
     multiplier, shift = quantize_multiplier(real)
     if rounding is round_once:
-        yield Line("Multiply by that and round", f"{figure(total)} × {figure(real)}", result)
+        yield Calculation("Multiply by that and round", f"{figure(total)} × {figure(real)}", result)
         return result
-    yield Line("That as a whole number M", f"{figure(real)} × 2^{31 - shift}", multiplier)
+    yield Calculation("That as a whole number M", f"{figure(real)} × 2^{31 - shift}", multiplier)
     if rounding is round_twice:
         high = int(doubling_high_multiply(int(total) << max(shift, 0), multiplier))
-        yield Line("Multiply and round", f"{figure(total)} × M / 2^{31 - max(shift, 0)}", high)
+        yield Calculation("Multiply and round", f"{figure(total)} × M / 2^{31 - max(shift, 0)}", high)
         if shift < 0:
-            yield Line("Shift right and round again", f"{figure(high)} / 2^{-shift}", result)
+            yield Calculation("Shift right and round again", f"{figure(high)} / 2^{-shift}", result)
     else:
-        yield Line("Multiply by M's top 15 bits and round", f"{figure(total)} × (M / 2^16) / 2^{15 - shift}", result)
+        yield Calculation(
+            "Multiply by M's top 15 bits and round", f"{figure(total)} × (M / 2^16) / 2^{15 - shift}", result
+        )
     return result
 
 
-def _to_common_scale(name: str, x: Element, bits: int, coarse: float) -> Part:
+def _to_common_scale(name: str, x: Element, bits: int, coarse: float) -> Stretch:
     share = x.tensor.scale / coarse
     result = int(rescale(int(_steps(x)) << bits, *quantize_multiplier(share)))
-    yield Line(f"Bring {name} to a common scale", f"{_less_zero_point(x)} × 2^{bits} × {figure(share)}", result)
+    yield Calculation(f"Bring {name} to a common scale", f"{_less_zero_point(x)} × 2^{bits} × {figure(share)}", result)
     return result
 
 
 def _store(op: Op, total: float) -> Lines:
     if zero_point := op.output.zero_point:
-        yield Line("Add the output's zero point", f"{figure(total)} + {_operand(zero_point)}", total + zero_point)
+        yield Calculation(
+            "Add the output's zero point", f"{figure(total)} + {_operand(zero_point)}", total + zero_point
+        )
     yield from _clip(op, total + zero_point)
 
 
@@ -165,7 +190,7 @@ def _clip(op: Op, total: float) -> Lines:
     if np.isfinite(low):
         why = activation if activation in RANGES else op.output.type
         bounds = f"{figure(low)} to {figure(high)}".replace("inf", "∞")
-        yield Line(f"Clip for {why}", f"{figure(total)} within {bounds}", min(max(total, low), high))
+        yield Calculation(f"Clip for {why}", f"{figure(total)} within {bounds}", min(max(total, low), high))
 
 
 def _steps(x: Element) -> float:
@@ -184,6 +209,7 @@ WORKINGS: dict[str, Working] = {
     **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED"), layer),
     **dict.fromkeys(("QUANTIZE", *RANGES), rescaled),
     **dict.fromkeys(("ADD", "SUB"), sum_of_two),
+    "SOFTMAX": softmax,
     "MUL": product_of_two,
     "MAX_POOL_2D": max_pool,
     "AVERAGE_POOL_2D": average,

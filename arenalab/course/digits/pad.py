@@ -7,6 +7,7 @@ from typing import Any
 import anywidget
 import ipywidgets as widgets
 import numpy as np
+from IPython.display import display
 
 from arenalab.common.errors import UsageError
 from arenalab.course.digits.images import SHAPE, digit, drawn
@@ -16,6 +17,7 @@ from arenalab.graph.model import Model, TensorSpec
 from arenalab.trace.events import InvokeFinished, InvokeStarted
 from arenalab.trace.trace import Trace
 from arenalab.views.stepper import Stepper
+from arenalab.views.still import standing_in
 
 WEB = Path(__file__).parents[1] / "web"
 
@@ -47,6 +49,10 @@ class Pad(widgets.HBox):
 
     def __repr__(self) -> str:
         return f"<Pad whose network answers {self.answer}>"
+
+    def _ipython_display_(self) -> None:
+        display(self._repr_mimebundle_(), raw=True)
+        display(standing_in(f"al-still-{self.model_id}", "Run the cell to draw a digit.", self.reading.value), raw=True)
 
     def _receive(self, message: dict[str, Any]) -> None:
         if _reads_digits(model := self.stepper.trace.model):

@@ -5,8 +5,8 @@ import numpy as np
 PIXEL, BAR, TALLEST = 16, 26, 104
 BLUE = "var(--jp-brand-color1, #1976d2)"
 PICTURE = """<svg class="al-reading" data-answer="{answer}" role="img" aria-label="The network reads {answer}"
-viewBox="0 0 590 152" width="590" fill="currentColor" text-anchor="middle"
-style="display: block; max-width: 100%; font: 13px var(--jp-ui-font-family, sans-serif)">
+viewBox="0 0 590 152" width="520" fill="currentColor" text-anchor="middle"
+style="display: block; max-width: 100%; font: 15px var(--jp-ui-font-family, sans-serif)">
 <g shape-rendering="crispEdges">{pixels}</g><text x="64" y="147">what it sees</text>
 <g transform="translate(168)">{bars}<text x="130" y="147">its score for each digit</text></g>
 <text x="520" y="112" font-size="128" font-weight="bold" fill="{blue}">{answer}</text>

@@ -20,8 +20,8 @@ function render({ model, el }) {
   }
 
   function extend(event) {
-    const { left, top } = square.getBoundingClientRect();
-    strokes.at(-1).push([event.clientX - left, event.clientY - top]);
+    const { left, top, width } = square.getBoundingClientRect();
+    strokes.at(-1).push([event.clientX - left, event.clientY - top].map((pixels) => (pixels * 128) / width));
     show();
   }
 

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The arena pane: it draws a scene's boxes, and lets the reader zoom, pan and drag a tensor.
 
 import { nodeTicks, offsetTicks, overview, rowLabels, rowName, tailItems } from "./axes.js";
@@ -24,9 +25,9 @@ export function arenaPane(app) {
   const tools = h(
     "span.al-tools", {},
     button("Peak", "Go to the peak (P)", () => app.showPeak()),
-    button("−", "Zoom out (-)", () => zoom(-1)),
-    button("+", "Zoom in (+, or Ctrl and the wheel)", () => zoom(1)),
-    button("Fit", "Show everything (0)", fit),
+    button("−", "Zoom out (-)", () => zoom(-1), "al-extra"),
+    button("+", "Zoom in (+, or Ctrl and the wheel)", () => zoom(1), "al-extra"),
+    button("Fit", "Show everything (0)", fit, "al-extra"),
   );
   const chart = h(".al-chart", {}, levels, left, plot, right, nowTitle, now.element, below, map);
   const [syncBoxes, syncLabels] = [keyed(boxes), keyed(labels)];
@@ -61,7 +62,8 @@ export function arenaPane(app) {
     nowTitle.textContent = state.step.phase === "INVOKE" ? "bytes now" : "this node";
     plot.setAttribute("aria-label", `${scene.title}: ${scene.hint}`);
     chart.dataset.scene = scene.name;
-    namesWidth = Math.min((0.58 * (scene.longestName ?? 0) + 3) * app.ruler.em, 0.16 * app.width);
+    app.root.classList.toggle("al-no-arena", Boolean(scene.isEmpty));
+    namesWidth = Math.min((0.58 * (scene.longestName ?? 0) + 3) * app.ruler.em, 0.2 * app.width);
     chart.style.setProperty("--names", `${namesWidth}px`);
     paint(true);
   }
@@ -112,7 +114,10 @@ export function arenaPane(app) {
     return { key: `level ${key}`, look: `al-level al-at-${key}`, style: `bottom:${percent(Math.min(view.y(y), 1.02))}` };
   }
 
-  /** In by so many steps, around a point given as shares of the plot, or else around the inspected tensor. */
+  /**
+   * In by so many steps, around a point given as shares of the plot, or else around the inspected tensor.
+   * @param {number} steps @param {number} [atX] @param {number} [atY]
+   */
   function zoom(steps, atX, atY) {
     const box = scene.boxOf(app.focus);
     const at = (share) => clamp(share, 0, 1);
@@ -148,29 +153,33 @@ export function arenaPane(app) {
     track(centre);
   }
 
+  /** The first few pixels tell whether a drag moves a tensor or the view. Zoomed in, only the selected tensor moves. */
   function grab(event) {
     if (event.button) return;
-    if (event.target.matches(".al-movable")) return drag(event, event.target.item.box);
-    let last = event;
-    track((pointer) => {
-      pan((last.clientX - pointer.clientX) / size.width, (pointer.clientY - last.clientY) / size.height);
-      last = pointer;
-    });
-  }
-
-  function drag(event, box) {
-    const bytesPerPixel = (view.y1 - view.y0) / size.height;
+    const box = event.target.matches(".al-movable") && event.target.item.box;
+    let [last, gesture] = [event, null];
+    const panning = (pointer) => pan((last.clientX - pointer.clientX) / size.width, (pointer.clientY - last.clientY) / size.height);
     const move = (pointer) => {
-      if (!dragged && Math.abs(pointer.clientY - event.clientY) < 4) return;
-      const y0 = snapped(box, box.y0 + (event.clientY - pointer.clientY) * bytesPerPixel, SNAP_PIXELS * bytesPerPixel);
-      dragged = { ...box, look: `${box.look} al-hovering`, covers: true, callout: `to ${grouped(y0)}`, y0, y1: y0 + box.y1 - box.y0 };
-      paint();
+      const [across, up] = [Math.abs(pointer.clientX - event.clientX), Math.abs(pointer.clientY - event.clientY)];
+      if (!gesture && Math.hypot(across, up) < 4) return;
+      const isMeant = view.byHand || view.isPartial ? up > across && (!view.byHand || box.tensor === app.selected) : up >= 4;
+      gesture ??= box && isMeant ? (to) => drag(box, event.clientY - to.clientY) : view.byHand || view.isPartial || !box ? panning : null;
+      gesture?.(pointer);
+      last = pointer;
     };
     track(move, async () => {
+      if (gesture === panning) plot.addEventListener("click", (click) => (click.stopPropagation(), app.takeKeys()), { once: true, signal: AbortSignal.timeout(50) });
       if (dragged && dragged.y0 !== box.y0) await app.ask("move", { tensor: app.data.tensors[box.tensor].id, offset: dragged.y0 });
       dragged = null;
       paint(true);
     });
+  }
+
+  function drag(box, pixels) {
+    const bytesPerPixel = (view.y1 - view.y0) / size.height;
+    const y0 = snapped(box, box.y0 + pixels * bytesPerPixel, SNAP_PIXELS * bytesPerPixel);
+    dragged = { ...box, look: `${box.look} al-hovering`, covers: true, callout: `to ${grouped(y0)}`, y0, y1: y0 + box.y1 - box.y0 };
+    paint();
   }
 
   /** To the alignment, and to the edge of a neighbour if one is near. */

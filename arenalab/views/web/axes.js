@@ -1,7 +1,7 @@
+// @ts-nocheck
 // The scales around the plot, and the overview of a graph that is too long to see at once.
 
 import { bytesText, grouped, h, percent } from "./dom.js";
-import { operatorNames } from "./ruler.js";
 
 const OVERVIEW_POINTS = 300;
 
@@ -26,7 +26,7 @@ export function rowLabels(view, boxes, content) {
 }
 
 export function rowName({ names, holder, refs }, ruler, pixels) {
-  const shared = holder ? names.map((name, index) => `${name} = ${holder.names[index] ?? holder.names.at(-1)}`) : [];
+  const shared = holder ? names.flatMap((name) => holder.names.map((root) => `${name} = ${root}`)) : [];
   const name = ruler.fitting([...shared, ...names], pixels - (holder || refs === null ? 0.8 : 2.6) * ruler.em) ?? names.at(-1);
   return [h("span", {}, name), !holder && refs !== null && h("b.al-refs", { title: "references" }, refs)];
 }
@@ -45,6 +45,9 @@ export function nodeTicks({ data, state, ruler }, { columns, column: now, nodes 
   const widest = `${data.oneArena && data.subgraphs.length > 1 ? `${data.subgraphs.length}:` : ""}${columns.length}`;
   const needed = Math.max(ruler.width(widest), ruler.width("in")) + 5;
   const every = [1, 2, 5, 10, 20, 50, 100, 200, 500, 1000].find((n) => n * columnPixels >= needed) ?? 5000;
+  const operatorAt = (column) => (nodes ?? data.subgraphs[columns[column][0]].nodes)[columns[column][1]]?.op ?? "";
+  const fits = (column) => 0.8 * (ruler.width(operatorAt(column - 1)) + ruler.width(operatorAt(column))) / 2 < columnPixels - 3;
+  const haveRoom = every === 1 && columns.every((_, column) => !column || fits(column));
   const ticks = [];
   for (let column = Math.ceil(view.x0 - 0.5), free = -Infinity; column < view.x1 - 0.49; column++) {
     const [subgraph, node] = columns[column];
@@ -53,7 +56,7 @@ export function nodeTicks({ data, state, ruler }, { columns, column: now, nodes 
     if (!isNow && ((node ?? 0) % every || nearNow || column < free || (node === null && every > 1))) continue;
     free = column + needed / columnPixels;
     const name = `${subgraph === state.arenaNumber ? "" : `${subgraph}:`}${node ?? "in"}`;
-    const op = every === 1 && node !== null && ruler.fitting(operatorNames((nodes ?? data.subgraphs[subgraph].nodes)[node].op), (columnPixels - 2) / 0.8);
+    const op = (isNow || haveRoom) && operatorAt(column);
     ticks.push(h(`span.al-tick${isNow ? ".al-now" : ""}`, { style: `left:${percent(view.x(column + 0.5))}` }, name, op && h("small", {}, op)));
   }
   return ticks;

@@ -1,21 +1,25 @@
+// @ts-nocheck
 // Breakpoints. Steps are matched on the same facts as in analysis/explain/breakpoints.py.
 
 import { button, fill, grouped, h } from "./dom.js";
 import { suggestingField, tensorLabels, tensorsCalled } from "./search.js";
 
 const BREAKS = {
-  node: ["node", "3"], op: ["operator", "ADD"], tensor: ["tensor", "a name"], decision: ["decision", "share refused"],
+  node: ["node", "3"], op: ["operator", "ADD"], tensor: ["tensor", "a name"], write: ["write to tensor", "a name"],
+  decision: ["decision", "share refused"],
   bytes: ["byte range", "1k-2k"], nan: ["first NaN", ""],
 };
 const UNITS = { k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 };
+const isOnTensor = (kind) => kind === "tensor" || kind === "write";
 
 export function hitsOf(data, { kind, value, hits }) {
   if (hits) return hits;
-  const tensor = kind === "tensor" && data.tensors.findIndex(({ id }) => String(id) === String(value));
+  const tensor = isOnTensor(kind) && data.tensors.findIndex(({ id }) => String(id) === String(value));
   const stops = {
-    node: (step) => step.subgraph === value[0] && step.node === value[1],
-    op: (step) => data.subgraphs[step.subgraph].nodes[step.node]?.op === value,
+    node: (step) => step.subgraph === value[0] && step.stored === value[1],
+    op: (step) => (data.storedOperators[step.subgraph][step.stored] ?? data.subgraphs[step.subgraph].nodes[step.node]?.op) === value,
     tensor: (step) => step.tensors.includes(tensor) || step.overwrites?.includes(tensor),
+    write: (step) => step.written?.includes(tensor) || step.overwrites?.includes(tensor),
     decision: (step) => step.decision === value,
     bytes: (step) => step.spans?.some(([start, end]) => start < value[1] && value[0] < end),
     nan: (step) => step.nan,
@@ -38,7 +42,7 @@ export function breakpointBar(app) {
   function add() {
     const [text, [name, example]] = [wanted.input.value.trim(), BREAKS[kind.value]];
     const value = parsedBreak(app, kind.value, text);
-    if (value == null) complaint.textContent = `${text && `This trace has no ${name} “${text}”. `}Type ${kind.value === "tensor" ? "part of its name" : `it like ${example}`}.`;
+    if (value == null) complaint.textContent = `${text && `This trace has no ${name} “${text}”. `}Type ${isOnTensor(kind.value) ? "part of its name" : `it like ${example}`}.`;
     else if (!app.addBreakpoint(kind.value, value)) complaint.textContent = "That breakpoint is already set.";
     else complaint.textContent = wanted.input.value = "";
   }
@@ -47,7 +51,7 @@ export function breakpointBar(app) {
     const marks = app.model.get("breakpoints");
     const chip = (mark) => {
       const label = breakpointLabel(app.data, mark);
-      const remove = () => app.set("breakpoints", marks.filter((other) => other !== mark));
+      const remove = () => app.set({ breakpoints: marks.filter((other) => other !== mark) });
       const stops = hitsOf(app.data, mark).length;
       return h("span.al-chip", { title: `It stops at ${stops} of the steps` }, `${label} (${stops})`, button("✕", `Remove the breakpoint on ${label}`, remove));
     };
@@ -60,13 +64,14 @@ export function breakpointBar(app) {
     h("span.al-group", {}, button("◀ Reverse", "To the previous breakpoint (R)", () => app.resume(-1)), button("Continue ▶", "To the next breakpoint (C)", () => app.resume(1))),
     chips, complaint,
   );
-  return { element, draw };
+  return { element, draw, load: () => (complaint.textContent = "") };
 }
 
 function choicesFor(data, kind) {
   const all = {
-    op: () => data.subgraphs.flatMap((graph) => graph.nodes.map((node) => node.op)),
+    op: () => [...data.storedOperators.flat(), ...data.subgraphs.flatMap((graph) => graph.nodes.map((node) => node.op))],
     tensor: () => tensorLabels(data),
+    write: () => tensorLabels(data),
     decision: () => data.steps.map((step) => step.decision),
   }[kind];
   return [...new Set(all?.())];
@@ -74,11 +79,11 @@ function choicesFor(data, kind) {
 
 function parsedBreak({ data, state }, kind, text) {
   if (kind === "nan") return true;
-  if (kind === "tensor") return data.tensors[tensorsCalled(data, text)[0]]?.id;
+  if (isOnTensor(kind)) return data.tensors[tensorsCalled(data, text)[0]]?.id;
   if (kind === "bytes") return byteRange(text);
   if (kind !== "node") return choicesFor(data, kind).find((choice) => choice.toLowerCase() === text.toLowerCase());
   const [, subgraph = state.step.subgraph, node] = text.replace(/,(?=\d{3}\b)/g, "").match(/^(?:(\d+)\s*[:, ]\s*)?(\d+)$/) ?? [];
-  return data.subgraphs[subgraph]?.nodes[node] && [Number(subgraph), Number(node)];
+  return data.storedOperators[subgraph]?.[node] && [Number(subgraph), Number(node)];
 }
 
 /** `1k-2k`, `0x400 to 0x800`, `1,024..2,048`, or one offset. The end is excluded. */
@@ -92,8 +97,8 @@ function byteRange(text) {
 }
 
 function breakpointLabel(data, { kind, value, label }) {
-  if (kind === "tensor") return data.tensors.find(({ id }) => String(id) === String(value))?.label ?? label;
-  if (kind === "node") return `node ${value[0] ? value.join(":") : value[1]}`;
+  if (isOnTensor(kind)) return `${kind === "write" ? "write to " : ""}${data.tensors.find(({ id }) => String(id) === String(value))?.label ?? label}`;
+  if (kind === "node") return `node ${value[0] ? value.join(":") : value[1]}, ${data.storedOperators[value[0]][value[1]]}`;
   if (kind === "bytes") return `bytes ${value.map(grouped).join(" to ")}`;
   return kind === "nan" ? "first NaN" : value;
 }

@@ -1,8 +1,7 @@
-// The what-if controls, as views/controls.py describes them, and opening a file. Python answers both.
+// @ts-nocheck
+// The what-if controls, as views/controls.py describes them. Python answers them.
 
-import { button, bytesText, fill, grouped, h } from "./dom.js";
-
-const CHUNK = 4 * 2 ** 20; // Jupyter's server drops the connection at a message of 10 MiB
+import { button, fill, grouped, h } from "./dom.js";
 
 /** How each kind of control is made, from its description and a function that sends its new value. */
 const FIELDS = {
@@ -41,27 +40,4 @@ export function whatIfBar(app) {
   }
 
   return { element, draw };
-}
-
-export function fileOpener(app) {
-  const input = h("input", { type: "file", hidden: true, "aria-label": "A model to open", onchange: () => upload(app, input.files[0]).finally(() => (input.value = "")) });
-  const open = button("Open", "Open a model from your computer", () => input.click());
-
-  function draw() {
-    open.hidden = !app.model.get("controls")?.length;
-    open.disabled = !app.isLive;
-  }
-
-  return { element: h("span", {}, open, input), draw };
-}
-
-/** Python is told the size first, so that it can refuse a file before any of it travels. */
-async function upload(app, file) {
-  const { name, size } = file;
-  let reply = await app.ask("begin upload", { name, size });
-  for (let start = 0; start < size && !reply.failed; start += CHUNK) {
-    const chunk = await file.slice(start, start + CHUNK).arrayBuffer();
-    reply = await app.ask("upload", {}, { buffers: [chunk], waiting: `Reading ${name}: ${bytesText(start)} of ${bytesText(size)}` });
-  }
-  if (!reply.failed) await app.ask("open", { name }, { waiting: `Planning ${name}…` });
 }

@@ -1,8 +1,9 @@
+// @ts-nocheck
 // Making elements and writing figures. Text only ever enters the page as text nodes, so a model's names stay text.
 
 const SVG = "http://www.w3.org/2000/svg";
 
-/** h("button.al-link", { title: "…", onclick }, "label") */
+/** h("button.al-link", { title: "…", onclick }, "label") @returns {any} */
 export function h(selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(/[. ]/);
   const isSvg = tag === "svg" || tag === "path";
@@ -61,6 +62,7 @@ export function keyed(parent) {
   };
 }
 
+/** @returns {any} */
 export function button(label, title, onclick, look = "") {
   const hasWords = [label].flat().some((part) => typeof part === "string" && /\w/.test(part));
   return h(`button.${look}`, { type: "button", title, "aria-label": !hasWords && title, onclick }, label);

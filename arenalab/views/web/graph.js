@@ -1,9 +1,9 @@
+// @ts-nocheck
 // The graph, top to bottom in the order that it runs. Only the rows in sight are drawn.
 
 import { clamp, h, pane, patch } from "./dom.js";
 import { lookOf } from "./looks.js";
 import { delegatedNode, fileGraph } from "./partitions.js";
-import { operatorNames } from "./ruler.js";
 import { CONSTANT } from "./state.js";
 
 const ROW = 23; // this and the other measures are in thirteenths of an em, so that they grow with the type
@@ -63,7 +63,7 @@ export function graphPane(app) {
       .filter(({ from, to }) => from <= last && to >= first)
       .map((edge) => h(`path${edge.to === current ? ".al-now" : ""}`, { d: edgePath(edge, gutter), "data-tensor": edge.tensor }));
     const rows = layout.rows.slice(first, last).map((row, index) => {
-      const element = row.tensor === undefined ? nodeRow(app, layout.graph, row.node, room, inFile) : tensorRow(app, row.tensor, room);
+      const element = row.tensor === undefined ? nodeRow(app, layout.graph, row.node, inFile) : tensorRow(app, row.tensor, room);
       element.style.cssText = `top:${((first + index) * ROW + 4) * unit()}px;left:${gutter * unit()}px`;
       return element;
     });
@@ -115,14 +115,13 @@ function edgePath({ from, to, lane }, gutter) {
   return `M${gutter + 5} ${y0}H${x + 4}q-4 0 -4 4V${y1 - 4}q0 4 4 4H${gutter}m-4 -3l4 3l-4 3`;
 }
 
-function nodeRow(app, graph, node, pixels, inFile) {
-  const { ruler, state } = app;
+function nodeRow(app, graph, node, inFile) {
+  const { state } = app;
   const isNow = (inFile ?? state.step).node === node;
-  const names = operatorNames(graph.nodes[node].op);
-  const plain = { look: names[0] === app.data.delegation?.op ? "al-taken" : "", title: `${names[0]}. Click to go to this node's next step.`, onclick: () => app.goToNode(node) };
+  const { op } = graph.nodes[node];
+  const plain = { look: op === app.data.delegation?.op ? "al-taken" : "", title: `${op}. Click to go to this node's next step.`, onclick: () => app.goToNode(node) };
   const { look, badge, ...attributes } = inFile ? delegatedNode(app, graph.nodes[node]) : plain;
-  const name = ruler.fitting(names, pixels - ruler.width(String(node)) - (badge ? 3 : 1.3) * ruler.em) ?? names.at(-1);
-  return h(`.al-node.${look}${isNow ? ".al-now" : ""}`, { ...attributes, "aria-current": isNow && "step" }, h("b", {}, node), h("span", {}, name), badge);
+  return h(`.al-node.${look}${isNow ? ".al-now" : ""}`, { ...attributes, "aria-current": isNow && "step" }, h("b", {}, node), h("span", {}, op), badge);
 }
 
 function tensorRow({ ruler, state }, number, pixels) {

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // In a model that runs in strips: the rows of a tensor that a neighbouring strip computes too.
 
 import { lifeOf } from "./state.js";

@@ -1,64 +1,91 @@
 // The header: which model, on what, and its verdict. Under it, whatever is wrong and the outcome of the last what-if.
 
-import { button, fill, h, icon, stepLink } from "./dom.js";
+import { button, bytesText, fill, h, icon, stepLink } from "./dom.js";
 import { keyTable } from "./keys.js";
+
+/** @import { App } from "./stepper.js" */
+/** @import { Drawing, Fault } from "./types" */
 
 const MOST_FAULTS = 5;
 const EXPAND = "M1 1h5v1.6H2.6V6H1zM10 1h5v5h-1.6V2.6H10zM1 10h1.6v3.4H6V15H1zM13.4 10H15v5h-5v-1.6h3.4z";
 
-export function header(app) {
-  const [name, runtime] = [h("h2.al-model"), h("span.al-runtime")];
-  const verdict = button("", "Why this size?", () => app.toggle("diagnosis"), "al-outcome");
-  const opener = (panel, label, title) => {
-    const element = button(label, title, () => app.toggle(panel));
+/** @param {App} app @param {HTMLElement} open the button that opens a file */
+export function header(app, open) {
+  /** @type {(panel: string, label: unknown, title: string, look?: string) => HTMLElement} */
+  const opener = (panel, label, title, look) => {
+    const element = button(label, title, () => app.toggle(panel), look);
     element.dataset.opens = panel;
     return element;
   };
-  const count = h("b.al-count");
+  const [name, runtime, count] = [h("h2.al-model"), h("span.al-runtime"), h("b.al-count")];
+  const verdict = opener("diagnosis", "", "What is that made of, and why?", "al-outcome");
   const whatIf = opener("what-if", "What if", "Plan and run again with other options");
-  const fullScreen = button([icon(EXPAND), h("span", {}, "Full screen")], "Full screen (F)", () => app.fullScreen(), "al-expand");
-  const tools = h(
-    ".al-tools", {},
-    whatIf, opener("breakpoints", ["Breakpoints", count], "Stop at a node, a tensor or a range of bytes"), app.opener.element,
-    fullScreen, opener("keys", "?", "The keys (?)"),
-  );
+  const more = button("More", "The graph, the source, the inspector and more controls", () => app.toggleUnfolded());
+  const tools = h(".al-tools", {}, [
+    opener("breakpoints", ["Breakpoints", count], "Stop at a node, a tensor or a range of bytes", "al-extra"),
+    opener("keys", "?", "The keys (?)", "al-extra"),
+    [whatIf, open, more, button(icon(EXPAND), "Full screen (F)", () => app.fullScreen())],
+  ]);
   const trouble = h(".al-trouble.al-line");
   const notice = h("p.al-notice.al-line", { role: "status" });
-  const diagnosis = h(".al-diagnosis.al-popover", { "data-panel": "diagnosis", onclick: ({ target }) => target.matches(".al-link") && app.toggle("diagnosis") });
-  const keys = h(".al-keys.al-popover", { "data-panel": "keys" }, keyTable());
-  verdict.dataset.opens = "diagnosis";
+  const diagnosis = h(".al-diagnosis.al-popover", { "data-panel": "diagnosis" });
+  diagnosis.onclick = (/** @type {{ target: Element }} */ { target }) => {
+    if (target.matches(".al-link")) app.toggle("diagnosis");
+  };
 
   function load() {
     const { data } = app;
     name.textContent = name.title = data.title;
-    fill(runtime, data.runtime, data.options.map((text) => h("span.al-option", {}, text)));
+    fill(runtime, data.runtime, ...data.options.map((text) => h("span.al-option", {}, text)));
     runtime.title = [data.runtime, ...data.options].join(", ");
     verdict.hidden = !data.verdict;
     verdict.dataset.outcome = data.verdict?.outcome ?? "";
     fill(verdict, data.verdict?.text);
-    const isTroubled = data.diagnosis.length > 0 && (data.faults.length > 0 || data.steps.at(-1).failed === true);
+    const isTroubled = data.diagnosis.length > 0 && (data.faults.length > 0 || data.steps.at(-1)?.failed === true);
     const [, symptom, step] = data.diagnosis[0] ?? [];
-    fill(trouble, isTroubled && [h("b", {}, `⚠ ${symptom}`), " ", stepLink(app, step), " ", button("why", "The cause and the cure", () => app.toggle("diagnosis"), "al-link")]);
-    fill(diagnosis, h("ul", {}, data.faults.slice(0, MOST_FAULTS).map((fault) => faultItem(app, fault)), answerItems(app)), data.notes.map((note) => h("p.al-caption", {}, note)));
+    const why = button("why", "The cause, and what to do", () => app.toggle("diagnosis"), "al-link");
+    fill(trouble, isTroubled && [h("b", {}, `⚠ ${symptom}`), " ", stepLink(app, step), " ", why]);
+    const faults = data.faults.slice(0, MOST_FAULTS).map((fault) => faultItem(app, fault));
+    const notes = data.notes.map((note) => h("p.al-caption", {}, note));
+    fill(diagnosis, totalTable(data), h("ul", {}, faults, answerItems(app)), notes);
   }
 
   function draw() {
-    const { text = "", bad = false } = app.status ?? app.model.get("notice");
+    const { status } = app.kernel;
+    const { text = "", bad = false } = status ? { text: status } : app.model.get("notice");
     notice.textContent = text;
     notice.classList.toggle("al-failed", bad);
-    notice.classList.toggle("al-quiet", Boolean(app.status));
+    notice.classList.toggle("al-quiet", Boolean(status));
     whatIf.hidden = !app.model.get("controls")?.length;
     count.textContent = app.model.get("breakpoints").length || "";
   }
 
+  const keys = h(".al-keys.al-popover", { "data-panel": "keys" }, keyTable());
   const element = h("header.al-header", {}, name, runtime, verdict, tools, diagnosis, keys);
-  return { element, trouble, notice, load, draw };
+  return { element, trouble, notice, more, load, draw };
 }
 
+/** @param {Drawing} data */
+function totalTable({ total }) {
+  const rows = total.map(([name, bytes, holds, isEstimate]) => [
+    h("b", {}, `${isEstimate ? "about " : ""}${bytesText(bytes)}`),
+    h("span", {}, name),
+    h("span.al-caption", {}, holds),
+  ]);
+  return total.length > 2 && h(".al-total", {}, rows);
+}
+
+/** @param {App} app @param {Fault} fault */
 function faultItem(app, { text, cure, steps }) {
-  return h("li", {}, `${text} ${cure}`, Object.entries(steps).map(([name, step]) => [" ", stepLink(app, step, name)]));
+  return h(
+    "li",
+    {},
+    `${text} ${cure}`,
+    ...Object.entries(steps).map(([name, step]) => [" ", stepLink(app, step, name)]),
+  );
 }
 
+/** @param {App} app */
 function answerItems(app) {
   const { diagnosis, faults } = app.data;
   return diagnosis

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // A value as a picture, with a cell for each element shown. views/previews.py chooses which elements those are.
 
 import { h } from "./dom.js";

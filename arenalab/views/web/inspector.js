@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Everything about one tensor: the selected one, or else the one that this step is about.
 
 import { textField } from "./controls.js";
@@ -30,7 +31,7 @@ export function inspectorPane(app) {
     if (!tensor) return fill(title, "The model has no tensors");
     fill(title, h(`i.al-swatch.${lookOf(app.state, tensor)}`), h("span", { "data-tensor": tensor.about.number }, tensor.about.label));
     const hint = h("p.al-caption.al-hint", {}, "Click a tensor to hold it here and ask why.");
-    fill(body, factsTable(app, tensor), valueSection(app, tensor), isHeld ? questions(app, tensor) : tensor.value === null && hint);
+    fill(body, factsTable(app, tensor), valueSection(app, tensor), isHeld ? questions(app, tensor) : tensor.value === null && !app.data.withholds && hint);
   }
 
   return { element: pane("inspector", [title, h("span.al-tools", {}, search.elements, release)], body), draw, search: search.input };
@@ -70,7 +71,8 @@ function offsetText({ offset, bytes, kind }) {
 function valueSection(app, tensor) {
   const { data, state } = app;
   const value = data.values[tensor.value];
-  if (!value) return null;
+  const isWithheld = !value && data.withholds && state.step.phase === "INVOKE" && tensor.kind === ARENA;
+  if (!value) return isWithheld && h("p.al-caption", {}, "A page leaves out the values that could give weights away.");
   const { scale, zeroPoint } = tensor.about;
   const brief = (number) => String(Number(number?.toPrecision(3) ?? NaN));
   const range = (convert) => `${brief(convert(value.low))} to ${brief(convert(value.high))}`;
@@ -82,7 +84,7 @@ function valueSection(app, tensor) {
     value.nans > 0 && h("b.al-bad", {}, `${grouped(value.nans)} NaN`),
     value.first ? h("code", {}, value.first, value.more && "\u00a0…") : "Only statistics were kept.",
     value.heat?.caption && h("span.al-caption", {}, value.heat.caption),
-    app.canExplain(tensor.value) && button(value.heat ? "Click an element to explain it" : "Explain it", "Where does this value come from?", () => app.explanation.open(tensor.value, value.heat?.strides[0] ?? 0), "al-link"),
+    app.canExplain(tensor.value) && button(value.heat ? "Click an element to explain it" : "Explain it", "Where does this value come from?", () => app.inside.explain(tensor.value, value.heat?.strides[0] ?? 0), "al-link"),
     dead && h("i.al-caption", {}, "As computed. It is dead now, so its bytes may hold another's."),
   ];
   return h(".al-value", {}, value.heat && heatMap(app, tensor, value), h(".al-figures", {}, lines.map((line) => line && h("", {}, line))));
@@ -101,7 +103,7 @@ function heatMap(app, tensor, value) {
   };
   const onclick = (event) => {
     const cell = cellAt(value, canvas, event);
-    if (cell && app.canExplain(tensor.value)) app.explanation.open(tensor.value, cell.index);
+    if (cell && app.canExplain(tensor.value)) app.inside.explain(tensor.value, cell.index);
   };
   const look = app.canExplain(tensor.value) ? ".al-explains" : "";
   return h(`.al-map${look}`, { onpointermove, onclick, onpointerleave: () => (marker.hidden = true) }, canvas, marker);
@@ -112,8 +114,10 @@ function questions(app, tensor) {
   const changeable = app.canReplan && tensor.kind === ARENA && tensor.owner === null;
   const { offset } = holderOf(app.state, tensor);
   const ask = (action, details) => app.ask(action, { tensor: about.id, ...details }).then(() => app.inspector.draw());
+  const breakOn = (kind) => (app.addBreakpoint(kind, about.id), app.unfold(true));
   const actions = [
-    button("Break", "Stop at every step about this tensor, and where its bytes are overwritten", () => app.addBreakpoint("tensor", about.id)),
+    button("Break", "Stop at every step about this tensor, and where its bytes are overwritten", () => breakOn("tensor")),
+    button("Break on write", "Stop only where it is written or overwritten", () => breakOn("write")),
     changeable && button("Price", "What would keeping it to the end cost?", () => ask("price")),
     changeable && button("Pin", "Keep it to the end, and plan again", () => ask("keep")),
     changeable && offset !== null && h("label", {}, "Move to", textField({ value: grouped(offset), size: 6 }, (text) => ask("move", { offset: text }))),

@@ -1,45 +1,82 @@
-// The stepper's own keys. Every other key is left to the notebook.
+// The stepper's own keys. Those with Ctrl, Alt or Cmd, and Shift+Enter, are left to the notebook.
 
 import { h } from "./dom.js";
 
-const moving = (name) => (app) => app.move(name);
-const panning = (x, y) => (app) => app.arena.pan(x, y);
+/** @import { App } from "./stepper.js" */
+/** @typedef {(app: App) => unknown} Action */
 
-/** How the keys are written, what they do in words, and the action of each. */
+/** @type {(name: Parameters<App["move"]>[0]) => Action} */
+const moving = (name) => (app) => app.move(name);
+/** @type {(x: number, y: number) => Action} */
+const panning = (x, y) => (app) => app.arena.pan(x, y);
+/** @type {(steps: number) => Action} */
+const zooming = (steps) => (app) => app.arena.zoom(steps);
+
+/** @type {[written: string, meaning: string, actions: Record<string, Action>][]} */
 const KEYS = [
-  ["← →", "a decision", { arrowleft: moving("previous"), arrowright: moving("next") }],
-  ["↑ ↓", "a node, or while placing, a tensor", { arrowup: moving("previousNode"), arrowdown: moving("nextNode") }],
-  ["PgUp PgDn", "a phase", { pageup: moving("previousPhase"), pagedown: moving("nextPhase") }],
-  ["Home End", "to the first or last step", { home: moving("start"), end: moving("end") }],
+  ["← →", "a decision; inside, a line or an element", { arrowleft: moving("previous"), arrowright: moving("next") }],
+  ["↑ ↓", "a node; inside, over a call or a row", { arrowup: moving("previousNode"), arrowdown: moving("nextNode") }],
+  ["PgUp PgDn", "a phase; in a kernel, a channel", { pageup: moving("previousPhase"), pagedown: moving("nextPhase") }],
+  ["Home End", "to the first or the last", { home: moving("start"), end: moving("end") }],
   ["Space", "play or pause", { " ": (app) => app.transport.toggle() }],
-  ["O U", "over a subgraph, or out of it", { o: moving("over"), u: moving("out") }],
+  ["I", "into the lines, or a kernel's elements", { i: (app) => app.inside.inTurn(() => app.inside.into()) }],
+  ["O U", "over a call or a subgraph, or out", { o: moving("over"), u: moving("out") }],
   ["C R", "to the next or previous breakpoint", { c: (app) => app.resume(1), r: (app) => app.resume(-1) }],
   ["P", "to the peak", { p: (app) => app.showPeak() }],
-  ["+ - 0", "zoom in, out, or to fit", { "+": (app) => app.arena.zoom(1), "=": (app) => app.arena.zoom(1), "-": (app) => app.arena.zoom(-1), 0: (app) => app.arena.fit() }],
-  ["Shift+arrow", "pan", { "shift arrowleft": panning(-0.25, 0), "shift arrowright": panning(0.25, 0), "shift arrowup": panning(0, 0.25), "shift arrowdown": panning(0, -0.25) }],
-  ["/", "find a tensor", { "/": (app) => app.inspector.search.focus() }],
+  [
+    "+ - 0",
+    "zoom in, out, or to fit",
+    { "+": zooming(1), "=": zooming(1), "-": zooming(-1), 0: (app) => app.arena.fit() },
+  ],
+  [
+    "Shift+arrow",
+    "pan",
+    {
+      "shift arrowleft": panning(-0.25, 0),
+      "shift arrowright": panning(0.25, 0),
+      "shift arrowup": panning(0, 0.25),
+      "shift arrowdown": panning(0, -0.25),
+    },
+  ],
+  ["/", "find a tensor", { "/": findTensor }],
   ["F", "full screen", { f: (app) => app.fullScreen() }],
   ["?", "this list", { "?": (app) => app.toggle("keys") }],
 ];
 const ACTIONS = new Map(KEYS.flatMap(([, , actions]) => Object.entries(actions)));
 
-export function keyTable() {
-  return h("dl", {}, KEYS.map(([keys, meaning]) => [h("dt", {}, keys.split(" ").map((key) => h("kbd", {}, key))), h("dd", {}, meaning)]));
+/** @param {App} app */
+function findTensor(app) {
+  app.unfold(true);
+  app.set({ spot: null });
+  app.inspector.search.focus();
 }
 
+export function keyTable() {
+  const written = (/** @type {string} */ keys) => keys.split(" ").map((key) => h("kbd", {}, key));
+  return h("dl", {}, ...KEYS.map(([keys, meaning]) => [h("dt", {}, written(keys)), h("dd", {}, meaning)]));
+}
+
+/** @param {App} app @param {KeyboardEvent} event */
 export function pressKey(app, event) {
-  const key = event.key.toLowerCase();
-  if (event.ctrlKey || event.metaKey || event.altKey || (key === "enter" && event.shiftKey)) return;
-  if (belongsToTarget(key, event.target)) return event.stopPropagation(); // the notebook must not act on it either
-  const action = key === "escape" ? escapeAction(app, event.target) : (ACTIONS.get(`${event.shiftKey ? "shift " : ""}${key}`) ?? ACTIONS.get(key));
-  if (!action && key === "escape") app.root.parentElement.closest(".jp-Cell")?.focus({ preventScroll: true });
-  if (!action) return;
+  const [key, target] = [event.key.toLowerCase(), /** @type {Element} */ (event.target)];
+  const isTyped = event.getModifierState?.("AltGraph") || !(event.ctrlKey || event.metaKey || event.altKey);
+  if (!isTyped || (key === "enter" && event.shiftKey)) return;
+  const shifted = event.shiftKey ? ACTIONS.get(`shift ${key}`) : undefined;
+  const action = key === "escape" ? escapeAction(app, target) : (shifted ?? ACTIONS.get(key));
+  if (!action && key === "escape") {
+    /** @type {HTMLElement | null} */ (app.root.closest(".jp-Cell"))?.focus({ preventScroll: true });
+    return;
+  }
+  event.stopPropagation(); // to the notebook, a plain X cuts the cell and an M makes it Markdown
+  if (!action || belongsToTarget(key, target)) return;
   action(app);
   event.preventDefault();
-  event.stopPropagation();
 }
 
-/** A click hands the keys back to the stepper, so a button or a list has them only after the Tab key. */
+/**
+ * A click hands the keys back to the stepper, so a button or a list has them only after the Tab key.
+ * @param {string} key @param {Element} target
+ */
 function belongsToTarget(key, target) {
   if (target.matches("input[type=text]")) return key !== "escape";
   if (target.matches(".al-what-if input[type=range]")) return /^(arrow|home|end|page)/.test(key);
@@ -48,9 +85,14 @@ function belongsToTarget(key, target) {
   return target.matches("button, input[type=checkbox]") && ["enter", " "].includes(key);
 }
 
-/** Esc is the stepper's only while there is something to leave. After that it hands the keys to the notebook. */
+/**
+ * Esc is the stepper's only while there is something to leave. After that it hands the keys to the notebook.
+ * @param {App} app @param {Element} target @returns {Action | undefined}
+ */
 function escapeAction(app, target) {
+  const { popover } = app;
   if (target.matches("input[type=text]")) return () => app.takeKeys();
-  if (app.popover) return () => app.toggle(app.popover);
-  return app.selected !== null && (() => app.select(null));
+  if (popover) return () => app.toggle(popover);
+  if (app.selected !== null) return () => app.select(null);
+  return app.inside.spot ? () => app.inside.out() : undefined;
 }

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Writing on the boxes. Labels take their places in order of importance, and one that would cover another is
 // shortened, turned, moved or left out. Rectangles are in pixels from the plot's lower left corner.
 
@@ -18,6 +19,9 @@ export function labelsFor(shown, size, ruler, cursor) {
   for (const { box, rect } of having("covers")) sheet.name(box, rect).cover(rect);
   for (const { box, rect } of having("names")) if (!box.covers) sheet.name(box, rect);
   for (const { box, rect } of having("badge")) sheet.badge(box, rect, cursor);
+  const isUnnamed = ({ box }) => !sheet.labels.some(({ key }) => key === `al-name ${box.key}`);
+  const asides = having("aside").filter(isUnnamed).sort((a, b) => Boolean(b.box.isSubject) - Boolean(a.box.isSubject) || b.rect.height - a.rect.height);
+  for (const { box, rect } of asides.slice(0, MOST_BESIDE / 2)) sheet.note({ ...box, note: box.aside }, rect, true);
   const noted = having("note").sort((a, b) => b.box.isFocus - a.box.isFocus);
   noted.forEach(({ box, rect }, rank) => sheet.note(box, rect, rank < MOST_BESIDE));
   return sheet.labels;
@@ -45,12 +49,12 @@ class Sheet {
   /** Where the running node's column crosses the box, or else anywhere in it, or else beside it. */
   badge(box, rect, cursor) {
     const crossed = { ...rect, x: Math.max(rect.x, cursor.x), width: Math.min(rect.width, cursor.width) };
-    const look = `al-badge ${box.badge === "read" ? "al-reading" : "al-writing"}`;
+    const look = `al-badge ${box.badge.includes("write") ? "al-writing" : "al-reading"}`;
     this.put(box, look, { lines: [box.badge], padded: true }, (size) => [...inside(crossed, size, CORNERS), ...inside(rect, size, CORNERS), ...beside(crossed, size)]);
   }
 
   callout(box, rect) {
-    this.put(box, `al-callout ${box.look.includes("al-refused") ? "al-bad" : ""}`, { lines: [box.callout], padded: true }, (size) => [
+    this.put(box, `al-callout ${box.look.includes("al-refused") ? "al-bad" : (box.look.match(/al-(reading|writing|pointer)/)?.[0] ?? "")}`, { lines: [box.callout], padded: true }, (size) => [
       ...beside(rect, size), { ...size, x: (this.size.width - size.width) / 2, y: rect.y },
     ]);
   }

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The kinds of tensor. Each has one look in every pane, which panes.css draws, and one name in the legend.
 
 import { ARENA, PERSISTENT, WORKSPACE, holderOf } from "./state.js";

@@ -1,7 +1,9 @@
+// @ts-nocheck
 // The arena at one moment, beside the plan and on its scale. While planning it shows who has a place at that node.
 // During Invoke it shows the bytes themselves: each value where it was written, until something else is written there.
 
 import { bytesText, clamp, grouped, h, keyed, percent } from "./dom.js";
+import { touchedBytes } from "./drawn.js";
 import { cellAt, heatCanvas } from "./heat.js";
 import { lookOf } from "./looks.js";
 import { columnName, columnNow, holderOf, latestFirst } from "./state.js";
@@ -20,15 +22,17 @@ export function nowColumn(app) {
   function paint(view, pixels) {
     const inSight = pieces.filter(({ y0, y1 }) => y1 > view.y0 && y0 < view.y1);
     const perByte = pixels / (view.y1 - view.y0);
-    sync(merged(inSight, THINNEST / perByte).map((piece) => pieceItem(app, piece, view)));
+    const spanned = ({ y0, y1 }) => `bottom:${percent(view.y(y0))};height:${percent(view.y(y1) - view.y(y0))}`;
+    const touched = touchedBytes(app).map((span) => ({ key: span.key, look: `al-box ${span.look}`, style: spanned(span) }));
+    sync([...merged(inSight, THINNEST / perByte).map((piece) => pieceItem(app, piece, view)), ...touched]);
   }
 
   function explain(event) {
     const { store } = event.target.closest(".al-piece")?.item ?? {};
-    const cell = store && event.target.matches("canvas") && cellAt(app.data.values[store.value], event.target, event, true);
+    const cell = store && event.target.matches("canvas") && cellAt(app.data.values[store.value], event.target, event, !event.target.matches(".al-upright-picture"));
     if (!cell || !app.canExplain(store.value)) return;
     event.stopPropagation();
-    app.explanation.open(store.value, cell.index);
+    app.inside.explain(store.value, cell.index);
   }
 
   return { element, read, paint, caption: () => nowCaption(app, pieces) };
@@ -84,28 +88,30 @@ function merged(pieces, thinnest) {
   return kept;
 }
 
-function pieceItem({ data, state }, { tensor, store, y0, y1, stale }, view) {
+function pieceItem({ data, state, inside }, { tensor, store, y0, y1, stale }, view) {
   const { number, label } = tensor.about;
   const [low, high] = [Math.max(y0, view.y0), Math.min(y1, view.y1)];
   const value = data.values[store?.value];
   const isRead = store && state.step.reads?.some((read) => holderOf(state, state.tensors[read]) === holderOf(state, tensor));
   const touch = store?.step === state.step ? " al-writing" : isRead && !stale ? " al-reading" : "";
   const left = store && y1 - y0 < store.end - store.offset ? "what is left of " : "";
+  const isUpright = !left && !inside.element;
   return {
     key: `${number} ${store?.step.number} ${y0}`, tensor: number, store,
     look: `al-piece ${lookOf(state, tensor)}${stale ? " al-stale" : ""}${touch}${value?.heat ? " al-pictured" : ""}`,
     style: `bottom:${percent(clamp(view.y(low), 0, 1))};height:${percent(view.y(high) - view.y(low))}`,
     title: `${grouped(y0)} to ${grouped(y1)}: ${left}${label}${stale ? ", stale" : ""}`,
-    shows: value?.heat && `${store.value} ${low} ${high}`,
-    content: () => value?.heat && picture(value, store, low, high),
+    shows: value?.heat && `${store.value} ${low} ${high} ${isUpright}`,
+    content: () => value?.heat && picture(value, store, low, high, isUpright),
   };
 }
 
-/** Rows follow each other in memory, so each lies at its own offset, with the first lowest. */
-function picture({ heat, count }, { offset, end }, low, high) {
+/** A whole value stands upright. Where it matters which row is at which offset, the first lies lowest. */
+function picture({ heat, count }, { offset, end }, low, high, isUpright) {
   const canvas = heatCanvas(heat);
   const span = ((end - offset) * canvas.height * heat.strides[1]) / count;
-  canvas.style.cssText = `bottom:${percent((offset - low) / (high - low))};height:${percent(span / (high - low))}`;
+  canvas.classList.toggle("al-upright-picture", isUpright);
+  canvas.style.cssText = `bottom:${percent(((isUpright ? end - span : offset) - low) / (high - low))};height:${percent(span / (high - low))}`;
   return canvas;
 }
 

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Delegation: the file's own nodes as they are taken, refused and grouped, and the delegate's workspace as a second arena.
 // `data.delegation` comes from partitions.py.
 

@@ -1,19 +1,24 @@
+// @ts-nocheck
 // What the arena pane shows, as boxes. A tensor's box has the same key in every scene, so it slides from one to the next.
 //
 // A box spans columns x0 to x1 and heights y0 to y1, in bytes or in rows. Its `look` is its CSS classes. It may have
 // `names`, of which the first that fits is written on it, a `detail` under the name, and a `badge` in a corner.
 
 import { bytesText, grouped } from "./dom.js";
+import { chosenScene, livesSoFar, variableBadges, withinBoxes } from "./drawn.js";
 import { haloBoxes } from "./halos.js";
 import { lookOf } from "./looks.js";
 import { delegateScene } from "./partitions.js";
 import { ARENA, NEVER, holderOf, latestFirst, lifeOf } from "./state.js";
 
 /** Each gives some of the boxes of the scene of offsets. Later ones are drawn on top. */
-const LAYERS = [tensorBoxes, haloBoxes, formerPlaces, gapBox];
+const LAYERS = [tensorBoxes, haloBoxes, formerPlaces, gapBox, withinBoxes];
+const MOST_OUTLINES = 4; // of former places, besides that of the inspected tensor
 
 export function sceneOf(app) {
   const { state } = app;
+  const chosen = chosenScene(app);
+  if (chosen) return chosen;
   const early = state.step.phase === "SETUP" || state.step.phase === "PREPARE";
   const failed = state.step.failed || state.step.decision === "request failed";
   if (state.arena.capacity && (early || (failed && state.step.phase !== "INVOKE"))) return bothEnds(app);
@@ -27,16 +32,19 @@ function tensorBox(state, tensor, { x0, x1, y0, y1 }) {
 
 // Before there are offsets: a row for each tensor, with a dot for each read that it still waits for.
 
-function lives({ data, state }) {
+function lives(app) {
+  const { data, state } = app;
+  const soFar = livesSoFar(app);
   const bornAt = (tensor) => tensor.first ?? tensor.about.born ?? data.subgraphs[tensor.about.id[0]].columnOf(tensor.owner);
   const rows = state.members
     .filter((tensor) => (tensor.about.born ?? tensor.owner ?? tensor.first) !== null && bornAt(tensor) >= 0)
     .sort((a, b) => bornAt(a) - bornAt(b));
   const { phase, column } = state.step;
-  const walked = phase === "LIFETIMES" ? (column ?? 0) : phase === "PLACING" ? NEVER : -1;
+  const walked = soFar ? Math.max(...[...soFar.values()].map(({ first }) => first)) : phase === "LIFETIMES" ? (column ?? 0) : phase === "PLACING" ? NEVER : -1;
   const boxesOf = (row) => {
     const [tensor, height] = [rows[row], rows.length - row];
-    return lifeBar(state, tensor, { first: bornAt(tensor), walked, y0: height - 0.86, y1: height - 0.14 });
+    const shown = soFar ? { ...tensor, first: null, last: NEVER, root: null, ...soFar.get(tensor.about.number) } : tensor;
+    return lifeBar(state, shown, { first: shown.first ?? bornAt(tensor), walked, y0: height - 0.86, y1: height - 0.14 });
   };
   const subject = rows.findIndex((tensor) => state.step.tensors.includes(tensor.about.number));
   const rowOf = (number) => rows.findIndex((tensor) => tensor.about.number === number);
@@ -45,8 +53,14 @@ function lives({ data, state }) {
     subject: subject < 0 ? null : boxesOf(subject)[0],
     boxOf: (number) => (rowOf(number) < 0 ? null : boxesOf(rowOf(number))[0]),
     boxesIn: (view) => rows.flatMap((_, row) => (rows.length - row >= view.y0 && rows.length - row - 1 <= view.y1 ? boxesOf(row) : [])),
-    longestName: rows.reduce((most, { about }) => Math.max(most, about.label.length), 6),
+    longestName: rows.reduce((most, tensor) => Math.max(most, rowLength(state, tensor)), 6),
   };
+}
+
+/** In letters. That of an alias names its root too. */
+function rowLength(state, tensor) {
+  const holder = holderOf(state, tensor);
+  return tensor.about.label.length + (holder === tensor ? 0 : holder.about.label.length);
 }
 
 function lifeBar(state, tensor, { first, walked, y0, y1 }) {
@@ -75,7 +89,7 @@ function offsets(app) {
   const { data, state } = app;
   const { arena, step } = state;
   const former = formerPlacesOf(app);
-  const formerTop = former.reduce((most, { offset, bytes }) => Math.max(most, offset + bytes), 0);
+  const formerTop = former.filter(({ forgotten }) => forgotten).reduce((most, { offset, bytes }) => Math.max(most, offset + bytes), 0);
   const isOldPlan = former.some(({ forgotten }) => forgotten);
   const height = Math.max(state.blocks.length ? step.round.top : 0, state.floor, formerTop, 1);
   const top = height * 1.12;
@@ -99,7 +113,9 @@ function fixedBoxes(boxes) {
   return { boxes, subject, boxesIn: () => boxes, boxOf: (number) => boxes.find((box) => box.tensor === number) };
 }
 
-function tensorBoxes({ data, state }, { top, height }) {
+function tensorBoxes(app, { top, height }) {
+  const { data, state } = app;
+  const badges = variableBadges(app);
   const { step, columns } = state;
   const subject = step.phase === "PLACING" && step.tensors.length && holderOf(state, state.tensors[step.tensors[0]]);
   const holders = (numbers = []) => new Set(numbers.map((number) => holderOf(state, state.tensors[number])));
@@ -122,7 +138,9 @@ function tensorBoxes({ data, state }, { top, height }) {
     if (asleep || (weighing && !box.isSubject && !inTheWay.has(tensor))) box.look += " al-faded";
     if (faulty.has(tensor)) box.look += " al-faulty";
     if (state.arena.released) box.look += " al-released";
-    box.badge = read.has(tensor) ? (written.has(tensor) ? "read + write" : "read") : written.has(tensor) && "write";
+    const touch = read.has(tensor) ? (written.has(tensor) ? "read + write" : "read") : written.has(tensor) && "write";
+    box.badge = app.inside.spot ? badges.get(tensor) : touch;
+    box.aside = tensor.about.purpose && !box.look.includes("al-faded") && [`${tensor.about.label}, ${bytesText(tensor.bytes)}`, tensor.about.label];
     box.names = state.aliases.has(tensor) ? sharedNames(tensor, state.aliases.get(tensor)) : tensor.about.names;
     box.detail = bytesText(tensor.bytes);
     box.covers = tensor.offset === null;
@@ -138,7 +156,7 @@ function sharedNames(holder, aliases) {
 }
 
 /** Where tensors were, with the size that they had there: before a resize, until the new plan is in force, or before a what-if. */
-function formerPlacesOf({ state, told }) {
+function formerPlacesOf({ state, told, focus }) {
   const commits = state.arena.commits - (state.step.decision === "committed");
   const found = [];
   for (const tensor of state.members) {
@@ -148,11 +166,12 @@ function formerPlacesOf({ state, told }) {
     if (place.offset === tensor.offset && place.bytes === tensor.bytes) continue;
     found.push({ tensor, ...place, forgotten: tensor.offset === null && !tensor.queued });
   }
-  return found;
+  const largest = new Set(found.filter(({ forgotten }) => !forgotten).sort((a, b) => b.bytes - a.bytes).slice(0, MOST_OUTLINES));
+  return found.filter((place) => place.forgotten || largest.has(place) || place.tensor.about.number === focus);
 }
 
-function formerPlaces({ state, focus }, { former }) {
-  return former.map(({ tensor, offset, bytes, forgotten }) => {
+function formerPlaces({ state, focus }, { former, top }) {
+  return former.filter(({ offset, bytes }) => offset + bytes <= top).map(({ tensor, offset, bytes, forgotten }) => {
     const { number, names } = tensor.about;
     const place = { ...lifeOf(tensor, state.columns.length), y0: offset, y1: offset + bytes };
     if (!forgotten) {
@@ -167,8 +186,8 @@ function formerPlaces({ state, focus }, { former }) {
   });
 }
 
-function gapBox({ state }) {
-  if (!state.step.gap) return [];
+function gapBox({ state, inside }) {
+  if (!state.step.gap || inside.spot) return [];
   const { offset, room, verdict } = state.step.gap;
   const life = lifeOf(state.tensors[state.step.tensors[0]], state.columns.length);
   const look = `al-gap${verdict === "too small" ? " al-refused" : ""}`;

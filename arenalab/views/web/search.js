@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Finding a tensor by a part of its name, or by its number.
 
 import { fill, h } from "./dom.js";
@@ -40,7 +41,7 @@ export function tensorLabels({ tensors }) {
 
 export function tensorsCalled({ tensors }, text) {
   const wanted = text.trim().toLowerCase();
-  const exact = tensors.filter(({ names }) => names.some((name) => name.toLowerCase() === wanted));
+  const exact = tensors.filter(({ names, id }) => [...names, `#${id[1]}`].some((name) => name.toLowerCase() === wanted));
   const partial = tensors.filter(({ label, name = "" }) => wanted && `${label} ${name}`.toLowerCase().includes(wanted));
   const inArena = partial.filter(({ kind }) => kind !== CONSTANT);
   return [exact, inArena, partial].find((found) => found.length)?.map(({ number }) => number) ?? [];

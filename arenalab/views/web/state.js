@@ -1,3 +1,4 @@
+// @ts-nocheck
 // The state at a step: the model as stored plus every change up to that step, as in trace/state.py.
 
 export const NEVER = 2 ** 31 - 1;
@@ -9,9 +10,8 @@ export const WORKSPACE = "workspace";
 /** Add to the drawing's data what does not depend on the step. */
 export function indexed(data) {
   data.tensors.forEach((tensor, number) => {
-    const [subgraph, index] = tensor.id;
-    const tag = `#${subgraph && data.oneArena ? `${subgraph}:` : ""}${index}`;
-    const names = [tensor.label, tensor.short, tag].filter(Boolean); // from the most telling to the shortest
+    const [subgraph] = tensor.id;
+    const names = [tensor.label, tensor.short].filter(Boolean); // from the most telling to the shortest
     Object.assign(tensor, { number, names, readers: [], arena: data.subgraphs[subgraph].arena });
   });
   data.subgraphs.forEach((graph, number) => indexGraph(data, graph, number));

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Under the plot: the memory that it does not show, and the legend.
 
 import { bytesText, h, percent } from "./dom.js";
@@ -9,7 +10,7 @@ import { ARENA, PERSISTENT, WORKSPACE } from "./state.js";
 const MOST_OUTSIDE = 3;
 
 /** Each is given the app, and returns an element or nothing. */
-const STRIPS = [wholeStrip, persistentStrip, workspaceStrip, outside];
+const STRIPS = [aliveAtThePeak, wholeStrip, persistentStrip, workspaceStrip, outside];
 
 export function belowTheChart(app, caption) {
   return [caption && h(".al-caption.al-at-node", {}, caption), STRIPS.map((make) => make(app))];
@@ -22,6 +23,13 @@ export function strip(name, caption, total, parts) {
     return h(`.al-box.${look}`, { style, "data-tensor": tensor, title: label });
   });
   return h(`.al-strip-${name}`, {}, h(".al-caption", {}, caption), h(".al-strip", {}, boxes));
+}
+
+function aliveAtThePeak({ data, state, inside }) {
+  if (state.number !== data.peak || inside.spot) return null;
+  const alive = state.blocks.filter(({ first, last }) => first <= state.peak && state.peak <= last).sort((a, b) => b.bytes - a.bytes);
+  const chips = alive.map((tensor) => h("span", { "data-tensor": tensor.about.number }, h(`i.al-swatch.${lookOf(state, tensor)}`), `${tensor.about.label} ${bytesText(tensor.bytes)}`));
+  return alive.length > 0 && h(".al-alive", {}, h("span.al-caption", {}, "Alive at the peak:"), chips);
 }
 
 function persistentStrip({ state }) {

@@ -1,3 +1,4 @@
+// @ts-nocheck
 // Which part of a scene is in sight: columns x0 to x1 and heights y0 to y1.
 
 import { clamp } from "./dom.js";

@@ -1,0 +1,179 @@
+// biome-ignore-all lint/suspicious/noExplicitAny: a trait holds whatever JSON Python gives it
+// The data that Python sends. Each type names the module that makes it.
+
+export type TensorId = [subgraph: number, index: number];
+export type Token = [look: string, text: string];
+export type Answer = [question: string, text: string, step: number | null];
+
+/** The widget's traits, or the plain object that stands in for them in an exported page. */
+export interface Model {
+  get(name: string): any;
+  set(name: string, value: unknown): void;
+  on(event: string, listener: (...details: any[]) => void): void;
+  off?(event: string, listener: (...details: any[]) => void): void;
+  save_changes(): void;
+  send?(request: object, callbacks: undefined, buffers: ArrayBuffer[]): void;
+}
+
+/** requests.py */
+export interface Reply {
+  id?: string;
+  failed?: boolean;
+  question?: string;
+  choices?: string[];
+  wantsPixels?: boolean;
+}
+
+/** listings.py */
+export interface Listing {
+  name: string;
+  lines: { number: number; indent: number; tokens: Token[]; records: boolean }[];
+}
+
+/** drawing.py, with what state.js adds */
+export interface Step {
+  number: number;
+  decision: string;
+  phase: string;
+  subgraph: number;
+  depth: number;
+  node?: number;
+  stored?: number;
+  column?: number;
+  tensors: number[];
+  sentence: string;
+  line: [listing: number, line: number];
+  stack: number;
+  weighed?: [name: string, text: string][];
+  failed?: boolean;
+  call?: { purpose: string; iteration: number | null; callee: number };
+  caller?: Step;
+  outermost: Step;
+  round: object;
+}
+
+export interface Tensor {
+  id: TensorId;
+  number: number;
+  label: string;
+  names: string[];
+}
+
+export interface Fault {
+  text: string;
+  cure: string;
+  steps: Record<string, number>;
+}
+
+export interface Drawing {
+  title: string;
+  runtime: string;
+  options: string[];
+  verdict: { outcome: string; text: string } | null;
+  total: [name: string, bytes: number, holds: string, isEstimate: boolean][];
+  notes: string[];
+  diagnosis: Answer[];
+  faults: Fault[];
+  phases: Record<string, [name: string, purpose: string]>;
+  subgraphs: { nodes: { op: string }[] }[];
+  tensors: Tensor[];
+  steps: Step[];
+  values: { step: number; explained?: boolean }[];
+  answers: [tensor: number, scores: [element: number, label: string, value: string][]][];
+  sources: Listing[];
+  formulas: Record<string, string>;
+  stacks: string[][];
+  peak: number;
+  isOpening?: boolean;
+}
+
+/** depths.py */
+export interface Spot {
+  step: number;
+  element: number | null;
+  line: number | null;
+  note: string;
+}
+
+/** variables.py */
+export interface Buffer {
+  id: number;
+  size: number;
+  first: number;
+  last: number;
+  tensor: number | null;
+}
+
+export interface Shape {
+  buffer?: Buffer;
+  tensor?: number;
+  offset?: number;
+  room?: number;
+  offsets?: [id: number, offset: number][];
+  ranges?: [start: number, end: number][];
+  lives?: [tensor: number, first: number | null, last: number | null][];
+}
+
+export type Variable = [name: string, text: string, shape: Shape | null];
+
+/** passages.py */
+export type Scope = [listing: number, line: number, name: string, variables: number[]];
+
+export interface Moment {
+  scopes: Scope[];
+  note: string;
+  touches: [tensor: number, element: number, isWrite: boolean][];
+}
+
+export interface TensorMap {
+  tensor: number;
+  offset: number | null;
+  itemBytes: number;
+  rows: number;
+  columns: number;
+  channels: number;
+  cells: [row: number, column: number][];
+  runs: [start: number, end: number][];
+  heat: { width: number; levels: string; caption: string } | null;
+}
+
+export interface OneElement {
+  index: number;
+  shape: number[];
+  maps: TensorMap[];
+  sentence: string;
+  html: string;
+}
+
+export interface Passage {
+  steps: [first: number, last: number];
+  starts: Record<number, number>;
+  moments: Moment[];
+  storedAt: number;
+  isWhole: boolean;
+  buffers: Buffer[];
+  element: OneElement | null;
+  top?: number;
+}
+
+export interface Book {
+  sources: Listing[];
+  variables: Variable[];
+  passages: Passage[];
+}
+
+/** scenes.js */
+export interface Box {
+  key: string;
+  look: string;
+  x0: number;
+  x1: number;
+  y0: number;
+  y1: number;
+  tensor?: number | null;
+  names?: string[];
+  detail?: string;
+  badge?: string | false;
+  callout?: string | false;
+  covers?: boolean;
+}
