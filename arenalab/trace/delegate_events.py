@@ -82,9 +82,6 @@ class Removal(Word):
     TRANSPOSED = "transposed"
 
 
-Saving = Removal
-
-
 class Held(NamedTuple):
     """Something in the workspace. Its life counts the delegate's operators, both ends included."""
 

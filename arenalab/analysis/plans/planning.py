@@ -23,9 +23,6 @@ def plan_model(model: ModelLike, **options: Unpack[Options]) -> Plan:
     return plan_of(unless_failed(record_outline(load(model), Settings().but(**options))))
 
 
-plan = plan_model
-
-
 def unless_failed(trace: Trace) -> Trace:
     if trace.stopped and trace.stopped.failed:
         raise KernelError(trace.stopped.reason)
