@@ -67,11 +67,11 @@ class FoundCalls:
 
     def __init__(self, tracer: UsersTracer) -> None:
         self._tracer, self._filed = tracer, 0
-        self._recordings: list[tuple[Step, Calls]] = []  # each is known by its first step
+        self._recordings: list[tuple[list[Step], Calls]] = []
 
     def note(self, steps: list[Step]) -> None:
         if len(steps) == 1:
-            self._recordings.append((steps[0], {}))
+            self._recordings.append((steps, {}))
             self._tracer.room = MOST_LINES_IN_ALL  # Micro's rehearsals may have used it up
         if new := self._tracer.calls[self._filed :]:
             self._recordings[-1][1][len(steps) - 1] = new
@@ -79,7 +79,7 @@ class FoundCalls:
         self._tracer.start()
 
     def during(self, trace: Trace) -> Calls:
-        return next((calls for first, calls in self._recordings if first is trace.steps[0]), {})
+        return next((calls for steps, calls in self._recordings if steps[-1] is trace.steps[-1]), {})
 
 
 @contextmanager
