@@ -13,7 +13,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path, nargs="+", help=".tflite files")
     parser.add_argument("--seconds", type=float, default=60, help="the limit for each model (default: 60)")
-    parser.add_argument("--target", help="default: the Python package")
+    parser.add_argument("--target", default="python", help="default: the Python package")
     args = parser.parse_args()
     print("|", " | ".join(COLUMNS), "|\n|---|" + "--:|" * (len(COLUMNS) - 1))
     for model in args.models:

@@ -131,14 +131,17 @@ def cropped_afterwards(draft: Draft, graph: SubgraphSpec, node: Node) -> list[No
 
 
 def in_two_dimensions(draft: Draft, graph: SubgraphSpec, node: Node) -> list[Node]:
-    *rows, length = graph.tensors[node.inputs[0]].shape or (1,)
-    return _between_reshapes(draft, node, (prod(rows), length), (prod(rows), length))
+    *batch, length = graph.tensors[node.outputs[0]].shape or (1,)
+    rows, elements = prod(batch), prod(graph.tensors[node.inputs[0]].shape)
+    return _between_reshapes(draft, node, (rows, elements // rows), (rows, length)) if rows else []
 
 
 def as_convolution(draft: Draft, graph: SubgraphSpec, node: Node) -> list[Node]:
-    """A 1 x 1 convolution has always taken a scale for each channel."""
+    """A 1 x 1 convolution has always taken a scale for each channel. With one scale, the two round it otherwise."""
     weights, y = graph.tensors[node.inputs[1]], graph.tensors[node.outputs[0]]
     if weights.data is None or weights.type != "int8" or len(weights.shape) != 2 or weights.unreadable:
+        return []
+    if len((weights.quantization or UNSCALED).scales) == 1:
         return []
     (outputs, inputs), rows = weights.shape, prod(y.shape[:-1])
     filters = draft.add(replace(weights, shape=(outputs, 1, 1, inputs), shape_signature=None))
@@ -156,14 +159,15 @@ def as_convolution(draft: Draft, graph: SubgraphSpec, node: Node) -> list[Node]:
     return _between_reshapes(draft, convolution, (rows, 1, 1, inputs), (rows, 1, 1, outputs))
 
 
+_FLAT = "one of two dimensions between two RESHAPEs"
 _PADDED = "a PAD and a VALID convolution"
 DETOURS: dict[str, dict[Detour, str]] = {
     "CONV_2D": {padded_first: _PADDED},
     "DEPTHWISE_CONV_2D": {padded_first: _PADDED, partial(padded_first, fully=True): _PADDED},
     "SPACE_TO_BATCH_ND": {padded_before_blocks: "a PAD and one that does not pad"},
     "TRANSPOSE_CONV": {cropped_afterwards: "a VALID one and a SLICE"},
-    "SOFTMAX": {in_two_dimensions: "a SOFTMAX of two dimensions between two RESHAPEs"},
-    "FULLY_CONNECTED": {as_convolution: "a 1 x 1 CONV_2D between two RESHAPEs"},
+    "SOFTMAX": {in_two_dimensions: _FLAT},
+    "FULLY_CONNECTED": {as_convolution: "a 1 x 1 CONV_2D between two RESHAPEs", in_two_dimensions: _FLAT},
 }
 
 

@@ -80,6 +80,13 @@ def test_time_and_code_are_near_those_measured_and_are_called_estimates(name):
     assert "estimates" in repr(costs) and "at least" in repr(costs) and len(arenalab.charts.costs(costs).data) == 4
 
 
+def test_the_flash_budget_counts_the_code_where_there_is_an_estimate():
+    total = len(two_layers()) + arenalab.costs(two_layers(), target="cortex-m4").code_bytes
+    assert arenalab.verdict(two_layers(), target="cortex-m4", flash_budget=total)
+    assert not arenalab.verdict(two_layers(), target="cortex-m4", flash_budget=total - 1)
+    assert "not counting code" in arenalab.verdict(two_layers(), target="esp32", flash_budget=total - 1).headline
+
+
 def test_other_targets_say_that_they_have_no_estimate():
     costs = arenalab.costs(two_layers(), target="esp32")
     assert (costs.instructions, costs.code_bytes) == (None, None) and "no estimate" in repr(costs)

@@ -36,6 +36,10 @@ FAULTY = {
     "transposed": (quantized((1, 5, 4, 2), transposed), {"target": "cortex-m4"}),
     "dense": (dense(True), {"target": "cortex-m4", "sdk": "arduino"}),
     "dense with no bias": (dense(False), {"target": "nano33ble"}),
+    "dense on a sequence": (
+        quantized((1, 5, 8), lambda g, x: g.fully_connected(x, np.eye(8, dtype="f"), None, keep_num_dims=True)),
+        {"target": "cortex-m4", "sdk": "zephyr"},
+    ),
     "blocks": (quantized((1, 3, 3, 1), lambda g, x: g.space_to_batch_nd(g.relu(x), [2, 2], [[1, 0], [1, 0]])), {}),
 }
 

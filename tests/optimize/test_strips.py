@@ -116,10 +116,9 @@ def test_a_node_that_sees_the_whole_map_is_refused():
         in_strips(g, Region(0, 1, [4]))
 
 
-@pytest.mark.parametrize("batch", [-1, 1])
-def test_strips_can_be_resized_along_the_batch(batch):
+def test_strips_keep_an_open_batch():
     g = arenalab.Graph()
-    g.output(g.conv(g.conv(g.input("x", (batch, 12, 8, 1)), 4), 2))
+    g.output(g.conv(g.conv(g.input("x", (-1, 12, 8, 1)), 4), 2))
     x, results = np.random.default_rng(0).standard_normal((3, 12, 8, 1), np.float32), []
     for real in map(real_lite, (g, write(in_strips(g, Region(0, 1, [4, 8], trimmed={1}, padded={0}))))):
         real.resize_tensor_input(real.get_input_details()[0]["index"], x.shape)

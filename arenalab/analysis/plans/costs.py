@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from typing_extensions import Unpack
 
-from arenalab.analysis.estimates.code import MEASURED_ON, code_bytes, has_estimates
+from arenalab.analysis.estimates.code import MEASURED_ON, has_estimates
 from arenalab.analysis.estimates.instructions import instructions, of_one_invoke
 from arenalab.analysis.plans import report
 from arenalab.analysis.plans.layout import layout
@@ -107,7 +107,7 @@ class Costs:
     @property
     def code_bytes(self) -> int | None:
         """An estimate."""
-        return code_bytes(self.target, [self.plan.outline.model])
+        return self.plan.code_bytes
 
     def to_dict(self) -> dict[str, Any]:
         totals = ("ram_bytes", "flash_bytes", "weight_bytes", "multiply_accumulates")

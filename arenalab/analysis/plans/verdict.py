@@ -122,6 +122,9 @@ class Figures(Protocol):
     def flash_bytes(self) -> int: ...
 
     @property
+    def code_bytes(self) -> int | None: ...
+
+    @property
     def obstacles(self) -> list[Obstacle]: ...
 
 
@@ -157,19 +160,23 @@ def judge(name: str, runtime: str, figures: Figures, budget: int | None, setting
         outcome, headline = Outcome.FITS, f"{name} needs {figures.description}."
     notes = tuple(map(str, weighing(found, Weight.NOTE)))
     verdict = Verdict(outcome, headline, tuple(deciding), needed, budget, is_lower_bound, (), notes, bool(margin))
-    return _with_flash(verdict, name, figures.flash_bytes, settings.flash_budget) if settings.flash_budget else verdict
+    return _with_flash(verdict, name, figures, settings.flash_budget) if settings.flash_budget else verdict
 
 
-def _with_flash(verdict: Verdict, name: str, flash_bytes: int, flash_budget: int) -> Verdict:
-    """A model is read where it is stored, so all of its file takes flash. That size is never in doubt."""
+def _with_flash(verdict: Verdict, name: str, figures: Figures, flash_budget: int) -> Verdict:
+    """A model is read where it is stored, so all of its file takes flash. The code counts where it can be estimated."""
     if verdict.outcome is Outcome.DOES_NOT_RUN:
         return verdict
-    if flash_bytes <= flash_budget:
-        taken = f"In flash it takes {size(flash_bytes)} of {size(flash_budget)}, not counting code."
+    code = figures.code_bytes or 0
+    total, about = figures.flash_bytes + code, "about " * bool(code)
+    if total <= flash_budget:
+        counting = f"with an estimate of {size(code)} for the code" if code else "not counting code"
+        taken = f"In flash it takes {about}{size(total)} of {size(flash_budget)}, {counting}."
         return replace(verdict, headline=f"{verdict.headline} {taken}")
-    excess = size(flash_bytes - flash_budget)
-    over = f"takes {size(flash_bytes)} of flash, which is {excess} over the flash budget of {size(flash_budget)}."
-    short = Obstacle(f"The flash is {excess} short. {CODE_IS_EXTRA}", LESS_FLASH, Weight.TOO_LARGE)
+    excess = size(total - flash_budget)
+    over = f"takes {about}{size(total)} of flash, which is {excess} over the flash budget of {size(flash_budget)}."
+    of_code = f"Micro's code is counted, with an estimate of {size(code)}." if code else CODE_IS_EXTRA
+    short = Obstacle(f"The flash is {excess} short. {of_code}", LESS_FLASH, Weight.TOO_LARGE)
     if verdict.outcome is Outcome.DOES_NOT_FIT:
         return replace(verdict, headline=f"{verdict.headline} It also {over}", obstacles=(short, *verdict.obstacles))
     headline, notes = f"{name} does not fit: it {over}", (f"As for RAM: {verdict.headline}", *verdict.notes)

@@ -21,6 +21,7 @@ class Draft:
 
     def __init__(self, tensors: Iterable[TensorSpec], pieces: Mapping[int, Piece], unused: Iterable[int] = ()) -> None:
         self.tensors = list(tensors)
+        self.is_open = any(-1 in spec.shape_signature for spec in self.tensors if spec.shape_signature)
         self.nodes: list[Node] = []
         self.unused = sorted(unused, reverse=True)
         self.pieces = {index: piece for index, piece in pieces.items() if index not in self.unused}
@@ -42,11 +43,11 @@ class Draft:
     def piece(self, whole: TensorSpec, piece: Piece) -> int:
         """A tensor for some rows of a map, on the map's scale.
 
-        Its batch is left open. Otherwise LiteRT's SLICE would trust the stored shape after a resize.
+        An open batch stays open. Otherwise LiteRT's SLICE would trust the stored shape after a resize.
         """
         shape = (*whole.shape[: piece.axis], len(piece.rows), *whole.shape[piece.axis + 1 :])
         name = f"{short_name(whole.name)}[{piece.rows.start}:{piece.rows.stop}]"
-        signature = (-1, *shape[1:3], (whole.shape_signature or shape)[3])
+        signature = (-1, *shape[1:3], (whole.shape_signature or shape)[3]) if self.is_open else None
         index = self.add(TensorSpec(name, shape, whole.type, whole.quantization, shape_signature=signature))
         self.pieces[index] = piece
         return index
