@@ -55,9 +55,9 @@ def build_files(arenas: Sequence[SourceArena], tested: Sequence[str]) -> Iterato
     target = arenas[0].target
     facts = {"arenas": arenas, "tested": tested, "esp_nn": esp_nn.VERSION}
     if target.sdk.name == "arduino":
-        wanted = {"library.properties": "library.properties"}
-        wanted[f"examples/{arenas[0].name}_example/{arenas[0].name}_example.ino"] = "example.ino"
-        files = [_rendered(name, template, facts) for name, template in wanted.items()]
+        sketch = f"{arenas[0].name[:55]}_example"  # Arduino allows 63 characters
+        files = [_rendered("library.properties", "library.properties", facts)]
+        files.append(_rendered(f"examples/{sketch}/{sketch}.ino", "example.ino", facts))
     elif target.sdk.name == "esp-idf":
         names = ["CMakeLists.txt", "idf_component.yml"] if target.library else ["CMakeLists.txt"]
         files = [_rendered(name, name, facts) for name in names]

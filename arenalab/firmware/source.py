@@ -23,6 +23,7 @@ from arenalab.firmware.folder import write_generated
 from arenalab.firmware.resolver import registrations
 from arenalab.firmware.self_test import SelfTest, self_test
 from arenalab.graph.loading import ModelLike
+from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.targets import catalog, esp_nn
 from arenalab.micro.targets.sdks.esphome import ESPHOME
 from arenalab.micro.targets.target import Target
@@ -168,9 +169,9 @@ def _verdict(plan: MicroPlan | SeveralPlans, margins: int, arenas: Sequence[Sour
 
 
 def _manifests(found: SeveralPlans, margin: int) -> list[str]:
-    lines = ["ESPHome loads a model itself, so nothing was written."]
+    lines = ["ESPHome loads a model itself, so nothing was written. It does not align the arena, which costs 16 B."]
     for plan in found.plans:
-        entry = f'"tensor_arena_size": {plan.smallest_arena_bytes + margin}'
+        entry = f'"tensor_arena_size": {plan.smallest_arena_bytes + margin + ALIGNMENT}'
         lines.append(f'In the manifest of {printable(plan.trace.model.name)}, under "micro", set {entry}.')
     return lines
 
@@ -187,7 +188,7 @@ def _building(arenas: Sequence[SourceArena], kept: Sequence[str]) -> Iterator[st
     if kept:
         yield f"The folder's own {listing(kept)} stayed. Write to an empty folder to see what to add there."
     for branch in dict.fromkeys(branch.refusal for arena in arenas for branch in arena.branches if branch.refusal):
-        yield f"With another SDK the build may stop: {branch}"
+        yield f"On another SDK, the build stops. {branch}"
 
 
 def _calling(arena: SourceArena, tests: dict[str, SelfTest]) -> Iterator[str]:

@@ -131,7 +131,7 @@ def test_a_size_is_for_the_named_sdk(spotter):
     sizes = [arenalab.diagnose(spotter, line, target=name).arena_bytes for name in ("nano33ble", "cortex-m4")]
     assert sizes[0] == arenalab.plan(spotter, target="cortex-m4", sdk="arduino").needed_bytes > sizes[1]
     found = arenalab.diagnose(spotter, "Failed to allocate tensors for the streaming model", **ESPHOME)
-    assert f'"tensor_arena_size": {arenalab.plan(spotter, **ESPHOME).smallest_arena_bytes}' in found.cure
+    assert f'"tensor_arena_size": {arenalab.plan(spotter, **ESPHOME).smallest_arena_bytes + 16}' in found.cure
 
 
 def litert_error(content, feed=None):

@@ -138,5 +138,5 @@ def test_esphome_gets_the_manifests_size(tmp_path, capsys):
     options = {"target": "esp32-s3", "sdk": "esphome", "resource_variables": 20, "variable_arena": 1024}
     words = ["firmware", tmp_path / "wake.tflite", "--target", "esp32-s3", "--sdk", "esphome", "-o", tmp_path / "src"]
     assert main(list(map(str, words))) == 0
-    assert f'"tensor_arena_size": {arenalab.plan(g, **options).smallest_arena_bytes}.' in capsys.readouterr().out
+    assert f'"tensor_arena_size": {arenalab.plan(g, **options).smallest_arena_bytes + 16}.' in capsys.readouterr().out
     assert not (tmp_path / "src").exists()

@@ -42,14 +42,15 @@ def ram(log: Log, excess: int = 0, where: str = "RAM", is_esp: bool = False) -> 
     cause = f"{_over(where, excess)} A static arena is usually the most of that."
     if re.search(rf"section {_QUOTE}(\.dram0)?\.data{_QUOTE} will not fit", log.text):
         cause += f" So is the model's array of {size(log.plan.flash_bytes)}, unless it is declared const."
-    needed, yours = log.plan.smallest_arena_bytes, log.given.arena_size
-    if yours and excess and yours - excess >= needed:
-        return log.use(cause, f"That frees {size(yours - needed)}, which is enough.")
-    if yours and excess:
-        doubt = f"But there is room for only {size(max(yours - excess, 0))}."
-    else:
-        doubt = f"That links if yours has {size(needed + excess)} or more." if excess else "It may not link even so."
-    return log.use(cause, f"{doubt} {_ways_out(log, is_esp, 'Otherwise' if not yours else '')}")
+    needed, yours, chip = log.plan.smallest_arena_bytes, log.given.arena_size, log.plan.target.chip
+    room = max(yours - excess, 0) if yours and excess else None
+    if room is not None and room >= needed:
+        return log.use(cause, f"That frees {size(room + excess - needed)}, which is enough.")
+    if room is not None or (chip and needed > chip.block_bytes):
+        lack = "no room for it" if room is None else f"room for only {size(room)}"
+        return log.use(cause, f"But there is {lack}, so {_ways_out(log, is_esp)}")
+    enough = f"That links if yours has {size(needed + excess)} or more. Otherwise," if excess else "If that fails too,"
+    return log.use(cause, f"{enough} {_ways_out(log, is_esp)}")
 
 
 def flash(log: Log, excess: int = 0, where: str = "flash") -> Diagnosis:
@@ -66,7 +67,7 @@ def flash(log: Log, excess: int = 0, where: str = "flash") -> Diagnosis:
 def no_heap(log: Log, amount: str | int = "") -> Diagnosis:
     asked = int(str(amount).replace(",", "") or 0)
     cause = f"The heap has no free block {f'of {size(asked)} ' if asked else ''}for the arena, so Micro never started."
-    return log.use(cause, f"Allocate it before anything else. {_ways_out(log, False, 'If it still fails')}")
+    return log.use(cause, f"Allocate it before anything else. If that fails too, {_ways_out(log)}")
 
 
 def edge_impulses_heap(log: Log, amount: str | int = "") -> Diagnosis:
@@ -89,10 +90,10 @@ def _over(where: str, excess: int) -> str:
     return f"The program is {f'{size(excess)} ' if excess else ''}too large for {where}."
 
 
-def _ways_out(log: Log, is_esp: bool, condition: str) -> str:
+def _ways_out(log: Log, is_esp: bool = False) -> str:
     has_psram = has_psram_heap(log.plan.target) or (is_esp and not log.plan.target.chip)
     elsewhere = _PSRAM if has_psram else "put it in another bank of RAM, with `arenalab firmware --section`"
-    return f"{f'{condition}, shrink' if condition else 'Shrink'} it with `arenalab optimize --budget`, or {elsewhere}."
+    return f"shrink it with `arenalab optimize --budget`, or {elsewhere}."
 
 
 ERRORS: Errors = {

@@ -10,6 +10,7 @@ from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.record.recording import record_with
 from arenalab.common.wording import size
 from arenalab.graph.model import Model
+from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.operators.resource_variables import slots_needed
 from arenalab.micro.targets.reference import PYTHON
 from arenalab.micro.targets.sdks.esphome import ESPHOME
@@ -65,7 +66,8 @@ class Log:
             return Diagnosis(cause, f"A larger arena will not help. {plan.verdict}", None, is_confirmed)
         bytes = plan.smallest_arena_bytes + extra
         cure = f"Give the arena {'at least ' if plan.is_lower_bound else ''}{size(bytes)}, aligned to 16."
-        if plan.target.sdk is ESPHOME:
+        if plan.target.sdk is ESPHOME:  # its heap aligns a block only to 4
+            bytes += ALIGNMENT
             cure = f'In the model\'s manifest, set "tensor_arena_size": {bytes}.'
         holds_for = dict.fromkeys([*plan.holds_for.splitlines(), *plan.notes()])
         too_large = [plan.verdict.headline] * plan.verdict.is_over_budget  # for the chip
