@@ -165,10 +165,10 @@ def _expecting(trace: Trace) -> SelfTest:
 def _held(
     model: Model, ids: tuple[TensorId, ...], arrays: dict[TensorId, np.ndarray]
 ) -> Iterator[tuple[int, TensorSpec, np.ndarray]]:
-    """Those that hold numbers, with their positions."""
+    """Those that hold numbers in the arena, with their positions."""
     for position, id in enumerate(ids):
         spec = model.tensor(id)
-        if id in arrays and spec.type != "resource" and arrays[id].size:
+        if id in arrays and spec.type != "resource" and spec.data is None and arrays[id].size:
             yield position, spec, arrays[id]
 
 

@@ -26,19 +26,19 @@ def wide(size):
 
 
 @pytest.mark.parametrize(("target", "sdk", "macros"), DEFINITIONS)
-def test_a_bare_core_gets_the_size_of_the_sdk_that_compiles_it(spotter, tmp_path, build, target, sdk, macros):
-    arenalab.to_firmware(spotter, tmp_path, target="cortex-m4")
-    plan, flags = arenalab.plan(spotter, target=target, sdk=sdk), [f"-D{macro}" for macro in macros]
-    if plan.verdict.outcome != "does not run":
-        assert f"arena of {plan.needed_bytes}, off by 0" in build("spotter_model", flags=flags)()[1]
-    else:
-        with pytest.raises(RuntimeError, match=r"#error .This does not run correctly on cortex-m4 with"):
-            build("spotter_model", flags=flags)
+def test_a_bare_core_gets_the_size_of_the_sdk_that_compiles_it(tmp_path, build, target, sdk, macros):
+    g = arenalab.Graph("net")
+    g.output(g.max_pool(g.conv(g.input("x", (1, 8, 8, 3)), 4)))
+    model = arenalab.quantize(g)
+    arenalab.to_firmware(model, tmp_path, target="cortex-m4", name="net")
+    _, lines = build("net_model", flags=[f"-D{macro}" for macro in macros])()
+    assert f"arena of {arenalab.plan(model, target=target, sdk=sdk).needed_bytes}, off by 0" in lines
 
 
-def test_an_sdk_without_that_build_stops_the_build(spotter, tmp_path, build):
-    arenalab.to_firmware(spotter, tmp_path, target="cortex-m55")
-    with pytest.raises(RuntimeError, match=r"#error .*not known for Arduino's library"):
+@pytest.mark.parametrize(("target", "reason"), [("cortex-m4", "first channel's scale"), ("cortex-m55", "not known")])
+def test_an_sdk_on_which_it_would_not_work_stops_the_build(spotter, tmp_path, build, target, reason):
+    assert reason in repr(arenalab.to_firmware(spotter, tmp_path, target=target))
+    with pytest.raises(RuntimeError, match=f"#error .*{reason}"):
         build("spotter_model", flags=["-DARDUINO"])
 
 

@@ -171,7 +171,7 @@ def self_test_failed(log: Log, whose: str) -> Diagnosis:
         cause = f"That SelfTest() is of another model: its file's checksum is {whose}."
         return Diagnosis(cause, "Give the model that the source was written from.", is_confirmed=False)
     nodes, trace = log.model.main.nodes, log.plan.trace
-    build = f"Check the build against what the source was written for. {log.plan.holds_for.splitlines()[0]}"
+    build = "\n".join(["Check that the board's build is the one that the source was written for.", *log.plan.notes()])
     if not found[2] or int(found[2]) >= len(nodes):
         return Diagnosis("No layer's checksum differs by much, but the outputs are not those expected.", build)
     run, node = int(found[1]), int(found[2])
