@@ -35,11 +35,13 @@ def test_a_bare_core_gets_the_size_of_the_sdk_that_compiles_it(tmp_path, build, 
     assert f"arena of {arenalab.plan(model, target=target, sdk=sdk).needed_bytes}, off by 0" in lines
 
 
-@pytest.mark.parametrize(("target", "reason"), [("cortex-m4", "first channel's scale"), ("cortex-m55", "not known")])
-def test_an_sdk_on_which_it_would_not_work_stops_the_build(spotter, tmp_path, build, target, reason):
-    assert reason in repr(arenalab.to_firmware(spotter, tmp_path, target=target))
+@pytest.mark.parametrize(("target", "reason"), [("cortex-m4", "BATCH_MATMUL"), ("cortex-m55", "not known")])
+def test_an_sdk_on_which_it_would_not_work_stops_the_build(tmp_path, build, target, reason):
+    g = arenalab.Graph("square")
+    g.output(g.batch_matmul(x := g.input("x", (1, 2, 2)), x))
+    assert reason in repr(arenalab.to_firmware(g, tmp_path, target=target))
     with pytest.raises(RuntimeError, match=f"#error .*{reason}"):
-        build("spotter_model", flags=["-DARDUINO"])
+        build("square_model", flags=["-DARDUINO"])
 
 
 def test_the_callers_buffer_a_section_and_a_margin(spotter, tmp_path, build):

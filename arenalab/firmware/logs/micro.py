@@ -181,9 +181,7 @@ def self_test_failed(log: Log, whose: str) -> Diagnosis:
         cause += " The first run was right, so the fault is in the state that is carried over."
     if log.plan.obstacles:
         return Diagnosis(cause, "\n".join(map(str, log.plan.obstacles)))
-    return Diagnosis(
-        cause, f"Build that operator with its reference kernel, to see if the library is at fault. {build}"
-    )
+    return Diagnosis(cause, f"Try that operator's reference kernel, to see if the library is at fault. {build}")
 
 
 def _after_the_head(log: Log) -> int:
