@@ -26,7 +26,7 @@ def run_to_html(path: Path) -> str:
     notebook = nbformat.read(path, as_version=4)
     parts = []
     with running(notebook) as client:
-        outputs = Outputs(client.widget_state)
+        outputs = CellOutputs(client.widget_state)
         for number, cell in enumerate(notebook.cells):
             try:
                 client.execute_cell(cell, number)
@@ -39,7 +39,7 @@ def run_to_html(path: Path) -> str:
     return "\n".join(parts)
 
 
-def _cell(cell: Any, outputs: "Outputs") -> str:
+def _cell(cell: Any, outputs: "CellOutputs") -> str:
     if cell.cell_type == "markdown":
         return _prose(cell.source)
     if cell.cell_type != "code" or not cell.source.strip():
@@ -48,7 +48,7 @@ def _cell(cell: Any, outputs: "Outputs") -> str:
     return f'<section class="cell">{code}{outputs.of_cell(cell.outputs)}</section>'
 
 
-class Outputs:
+class CellOutputs:
     """Cells' outputs as HTML. `widgets` is the kernel's present state of each widget, by id."""
 
     def __init__(self, widgets: dict[str, dict[str, Any]]) -> None:

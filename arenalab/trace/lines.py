@@ -22,6 +22,8 @@ CLOCK = getattr(time, "thread_time", time.monotonic)  # a browser has only the c
 MOST_LINES = 5_000  # that are kept of one call; its last line is kept too
 MOST_LINES_IN_ALL = 30_000
 CONTAINERS = (list, dict, set, deque)
+CHANGEABLE = (*CONTAINERS, np.ndarray)
+DEFINITIONS = (FunctionType, ModuleType, type)
 LARGEST_COPY = 2**14  # elements of an array; a larger one is shown as it ends up
 
 
@@ -118,9 +120,9 @@ class Tracer:
         line = Line(frame.f_code.co_filename, frame.f_lineno)
         before = self._scopes[frame].variables if frame in self._scopes else {}
         variables = {
-            name: kept(value, before.get(name))
+            name: kept(value, before.get(name)) if isinstance(value, CHANGEABLE) else value
             for name, value in frame.f_locals.items()
-            if not isinstance(value, FunctionType | ModuleType | type)
+            if not isinstance(value, DEFINITIONS)
         }
         if "self" in variables and not is_users(frame):  # what the line takes from it tells more
             del variables["self"]

@@ -101,7 +101,7 @@ def _reports(file: str) -> dict[int, tuple[int, bool]]:
     for owner, block in _blocks(parsed(file)):
         decided = owner
         for statement in block:
-            is_recording = _only_records(statement)
+            is_recording = _only_records(statement) or _only_serves_records(statement, block)
             if is_recording or (isinstance(statement, ast.Return) and _calls(statement.value, "refuse")):
                 for number in range(statement.lineno, (statement.end_lineno or 0) + 1):
                     found.setdefault(number, (decided, is_recording))
@@ -124,6 +124,14 @@ def _only_records(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.If):
         return not statement.orelse and all(map(_only_records, statement.body))
     return isinstance(statement, ast.Expr) and _calls(statement.value, "record")
+
+
+def _only_serves_records(statement: ast.stmt, block: list[ast.stmt]) -> bool:
+    """An assignment to a name that the rest of its block records, and does nothing else with."""
+    if not (isinstance(statement, ast.Assign) and isinstance(name := statement.targets[0], ast.Name)):
+        return False
+    users = [each for each in block if any(getattr(node, "id", "") == name.id for node in ast.walk(each))]
+    return len(users) > 2 and all(map(_only_records, users[1:]))
 
 
 def _calls(value: ast.expr | None, name: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from arenalab.analysis.explain.inside import Inside, Passage
+from arenalab.common.bulk import in_bulk
 from arenalab.common.errors import UsageError
 from arenalab.trace.lines import Scope
 from arenalab.trace.trace import Trace
@@ -26,6 +27,7 @@ class Depths:
         self.passage: Passage | None = None  # the one that the browser has
         self.book = ""
 
+    @in_bulk()
     def enter(self, step: int, element: int | Sequence[int] = 0, line: int | None = None, towards: int = 1) -> Spot:
         """At the first step from this one that has anything within it. `line` may count from the end."""
         for number in range(step, len(self.trace) if towards > 0 else -1, towards):

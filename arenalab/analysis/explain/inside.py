@@ -18,7 +18,7 @@ from arenalab.trace.marks import Line, line_of
 from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
 
-LINES_AHEAD = 150  # of later steps, that are worked out along with those asked for
+LINES_AHEAD = 50  # of later steps, that are worked out along with those asked for
 MOST_KERNEL_LINES = 20_000
 
 

@@ -11,7 +11,7 @@ from arenalab.trace.delegate_events import NodeRefused, SubsetReplaced, ValuePla
 from arenalab.trace.trace import Trace
 from arenalab.trace.words import Placement
 
-Fate = ValuePlaced | ValueReused | ValueRemoved
+WorkspaceDecision = ValuePlaced | ValueReused | ValueRemoved
 
 
 def not_delegated(trace: Trace, subgraph: int, stored: int) -> Answer:
@@ -49,9 +49,9 @@ class DelegatedTensorQuestions(TensorQuestions):
     def __init__(self, report: Report, decisions: Decisions) -> None:
         super().__init__(report, decisions)
         self.left = {id: (step, event) for step, event in self.trace.events(SubsetReplaced) for id in event.inside}
-        self.fates: dict[TensorId | None, tuple[int, Fate]] = {}
+        self.fates: dict[TensorId | None, tuple[int, WorkspaceDecision]] = {}
         for number, step in enumerate(self.trace.steps):
-            if isinstance(event := step.event, Fate):
+            if isinstance(event := step.event, WorkspaceDecision):
                 self.fates[event.tensor if isinstance(event, ValueRemoved) else event.value.tensor] = number, event
 
     def about(self, id: TensorId) -> list[Answer]:

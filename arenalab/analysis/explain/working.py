@@ -28,7 +28,7 @@ class Calculation(NamedTuple):
 
 
 Lines = Iterator[Calculation]
-Stretch = Generator[Calculation, None, float]  # some lines, and the figure that they arrive at
+Derivation = Generator[Calculation, None, float]  # some lines, and the figure that they arrive at
 Working = Callable[[Op, Shape, list[Term]], Lines]
 
 
@@ -142,7 +142,7 @@ def in_real_numbers(op: Op, at: Shape, terms: list[Term]) -> Lines:
     yield Calculation(f"Apply {op.name}", summary, Element(op.output, at).value)
 
 
-def _factor(first: float, second: float, output: float) -> Stretch:
+def _factor(first: float, second: float, output: float) -> Derivation:
     real = first * second / output
     yield Calculation(
         "The operands' scales over the output's", f"{figure(first)} × {figure(second)} / {figure(output)}", real
@@ -150,7 +150,7 @@ def _factor(first: float, second: float, output: float) -> Stretch:
     return real
 
 
-def _requantize(total: float, real: float, rounding: Rounding = round_twice) -> Stretch:
+def _requantize(total: float, real: float, rounding: Rounding = round_twice) -> Derivation:
     result = int(rounding(np.array([real]))(np.array([total], np.int64))[0])
     multiplier, shift = quantize_multiplier(real)
     if rounding is round_once:
@@ -169,7 +169,7 @@ def _requantize(total: float, real: float, rounding: Rounding = round_twice) -> 
     return result
 
 
-def _to_common_scale(name: str, x: Element, bits: int, coarse: float) -> Stretch:
+def _to_common_scale(name: str, x: Element, bits: int, coarse: float) -> Derivation:
     share = x.tensor.scale / coarse
     result = int(rescale(int(_steps(x)) << bits, *quantize_multiplier(share)))
     yield Calculation(f"Bring {name} to a common scale", f"{_less_zero_point(x)} × 2^{bits} × {figure(share)}", result)
