@@ -12,7 +12,7 @@ from arenalab.analysis.plans.planning import plan_of, unless_failed
 from arenalab.analysis.plans.verdict import Saving
 from arenalab.analysis.record.recording import record_with
 from arenalab.common.errors import ArenalabError
-from arenalab.common.wording import listing
+from arenalab.common.wording import listing, printable
 from arenalab.graph.loading import load
 from arenalab.graph.model import Model, TensorId
 from arenalab.trace.delegate_events import WeightsPacked
@@ -52,7 +52,9 @@ class _Advisor:
 
         options: dict[str, Any] = {"target": target_of(self.settings), "scratch": self.settings.scratch, "split": True}
         found = optimize(self.trace.model, seconds=OPTIMIZER_SECONDS, on_progress=lambda _: None, **options)
-        command = "arenalab optimize" + (" --target python" if self.settings.target is None else "")
+        given, sdk = self.settings.target, self.settings.sdk
+        name = given if isinstance(given, str) else options["target"].name
+        command = f"arenalab optimize --target {printable(name)}" + f" --sdk {sdk}" * bool(sdk)
         plain = found.plain or found
         change = "It also needs new operators." if plain.new_operators else "The firmware needs no change."
         text = f"Store a better plan in the model with `{command}`. {change}"

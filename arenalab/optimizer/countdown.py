@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from math import ceil, isfinite
+from math import isfinite
 from time import monotonic
 from typing import Any
 
@@ -22,7 +22,7 @@ class Countdown:
         self.seconds = seconds
         self.on_progress = on_progress
         self.started = monotonic()
-        self.wanted = 0  # the limit to suggest, once some work has been left out for lack of time
+        self.wanted = max(2 * seconds, 10)  # the limit to suggest if time runs out
         self.text = ""
         self.drawn = QUIET_SECONDS
         self.bar: Any = None
@@ -38,12 +38,14 @@ class Countdown:
     def require(self, seconds: float = 0.0) -> None:
         """Call before work that takes this long and cannot be cut short."""
         if (end := self.elapsed + seconds) > self.seconds + GRACE_SECONDS:
-            self.wanted = max(self.wanted, ceil(2 * end))
+            self.suggest(2 * end)
             raise OutOfTime
 
+    def suggest(self, seconds: float) -> None:
+        self.wanted = max(self.wanted, seconds)
+
     def ran_out(self) -> str:
-        more = max(self.wanted, ceil(2 * self.seconds), 10) if isfinite(self.seconds) else 0
-        return f"Time ran out, so more may be saved. Give {more} seconds or more (--seconds)."
+        return f"Time ran out, so more may be saved. Give {self.wanted:.0f} seconds or more (--seconds)."
 
     def keeps_going(self, text: str, seconds: float) -> Callable[[], bool]:
         """For a search that may take this long from now."""

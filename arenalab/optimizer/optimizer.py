@@ -97,11 +97,12 @@ class Optimizer:
     @property
     def left(self) -> float:
         """The seconds to search in, less those for checking the result."""
-        one, countdown = CHECKING_COST * self.plan_seconds, self.countdown
-        for_others = min(
-            BUILD_COST * self.plan_seconds * len(self.baseline.others), MOST_FOR_OTHERS * countdown.seconds
-        )
-        return max(0.0, countdown.left - one - for_others)
+        for_others = min(self.seconds_for_others, MOST_FOR_OTHERS * self.countdown.seconds)
+        return max(0.0, self.countdown.left - CHECKING_COST * self.plan_seconds - for_others)
+
+    @property
+    def seconds_for_others(self) -> float:
+        return BUILD_COST * self.plan_seconds * len(self.baseline.others)
 
     @property
     def lowest(self) -> int:
@@ -170,7 +171,11 @@ class Optimizer:
             method, after = self.choose(notes, everywhere)
         except OutOfTime:
             timed_out = True
-            notes += ["With a target (--target), only one build needs checking."] * bool(self.baseline.others)
+        if timed_out and self.seconds_for_others > MOST_FOR_OTHERS * self.countdown.seconds:
+            self.countdown.suggest(self.seconds_for_others / MOST_FOR_OTHERS)
+            notes.append(
+                "Much of the time is set aside for checking on every target. Give yours (--target) to save it."
+            )
         patched, problem = Patched(self.model.content or b"", b"", {}), self.problems[method or "packing"]
         if method:
             patched = patch(patched.old, (OFFLINE_PLAN, after.trace.model.metadata[OFFLINE_PLAN]), problem.orders)
@@ -246,7 +251,10 @@ class Optimizer:
         kept = self.kept
         for _ in range(MOST_REPAIRS):
             kept |= self.baseline.kept_on(build)
-            other = Optimizer(self.bare({}), self.settings.but(target=build), self.baseline, kept)
+            try:
+                other = Optimizer(self.bare({}), self.settings.but(target=build), self.baseline, kept)
+            except KernelError:  # it does not allocate there, whatever the plan
+                break
             other.search(REPAIR_SHARE)
             method, problem = min(other.problems.items(), key=lambda item: item[1].head)
             after = self.stored(problem)

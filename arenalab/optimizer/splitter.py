@@ -149,22 +149,22 @@ class Splitter:
         optimizer.search(share)
         found, work = optimizer.result(everywhere=False), self.prices.work(new.main, new.main.nodes) - self.work
         self.errors[cover] = found.after.smallest_arena_bytes - self.estimate(cover)
-        if self.baseline.others and self.is_better(found, work):
-            found = optimizer.result()
         if self.is_better(found, work):
-            self.consider(optimizer, found, cover, work)
+            found = optimizer.result() if self.baseline.others else found
+            if found.after is found.before:  # no plan for it matches the baseline
+                self.refusal, self.timed_out = optimizer.loss, self.timed_out or found.timed_out
+            elif self.is_better(found, work):
+                self.consider(found, cover, work)
         if found.interrupted:
             raise KeyboardInterrupt
         return self.errors[cover]
 
-    def consider(self, optimizer: Optimizer, found: Optimized, cover: Cover, work: int) -> None:
+    def consider(self, found: Optimized, cover: Cover, work: int) -> None:
         new, regions = found.before.trace.model, tuple(cut.region for cut in cover.cuts)
         arena = size(found.after.smallest_arena_bytes)
         self.countdown.require()
         self.countdown.show(f"Comparing outputs: arena {arena}")
-        if found.after is found.before:  # no plan for it matches the baseline
-            self.refusal = optimizer.loss
-        elif self.is_sound(found) and computes_the_same(self.model, new, regions, self.countdown.require):
+        if self.is_sound(found) and computes_the_same(self.model, new, regions, self.countdown.require):
             self.best = self.joined(found, Strips(regions, work / self.work, self.prices.unit))
             self.chosen, self.best_work = cover, work
         else:
@@ -216,7 +216,7 @@ class Splitter:
             yield f"Smaller strips were found, but that model {self.refusal.text}.{self.baseline.way_out}"
             return
         uncapped = self.new_search(most_work=inf)
-        self.timed_out |= not uncapped.run()
+        uncapped.run()
         cover = min(uncapped.found.values(), key=self.rank, default=None)
         enough = self.goal.budget or (1 - LEAST_GAIN) * self.arena
         if cover and cover.work > self.search.most_work and self.estimate(cover) <= enough:
@@ -226,7 +226,7 @@ class Splitter:
             )
         elif self.best is not self.plain:
             yield f"No strips were found that fit. Each adds to the tail, now {size(self.best.after.tail_bytes)}."
-        elif not self.timed_out and not self.notes:
+        elif not (self.timed_out or self.plain.timed_out or self.notes):
             yield f"Nothing runs in strips: {_in_the_way(self.model.main, self.search)}."
 
 
