@@ -52,7 +52,7 @@ class Pad(widgets.HBox):
 
     def _ipython_display_(self) -> None:
         display(self._repr_mimebundle_(), raw=True)
-        display(standing_in(f"al-still-{self.model_id}", "Run the cell to draw a digit.", self.reading.value), raw=True)
+        display(standing_in(f"al-still-{self.model_id}", "Run the cell to draw a digit."), raw=True)
 
     def _receive(self, message: dict[str, Any]) -> None:
         if _reads_digits(model := self.stepper.trace.model):
