@@ -69,16 +69,20 @@ class Countdown:
             return
         self.drawn = self.elapsed
         if self.bar is None:
-            from tqdm.auto import tqdm
-
-            if sys.platform == "emscripten":
-                tqdm.monitor_interval = 0  # its monitor is a thread, which a browser lacks
-            total, form = self.seconds if isfinite(self.seconds) else None, "{desc} {bar} {n:.0f} s"
-            self.bar = tqdm(desc=text, total=total, bar_format=form, leave=False, disable=None)  # None: off in a log
+            self.bar = _new_bar(text, self.seconds if isfinite(self.seconds) else None)
         self.bar.n = min(self.drawn, self.seconds)
         self.bar.set_description_str(text)
 
     def close(self) -> None:
         if self.bar is not None:
-            self.bar.n = self.bar.total or self.bar.n  # or a notebook keeps the bar, in red, as if it had failed
             self.bar.close()
+
+
+def _new_bar(text: str, total: float | None) -> Any:
+    """It is off in a log. In a notebook it is text, since a saved widget would reopen as an error."""
+    from tqdm import auto, tqdm
+
+    if sys.platform == "emscripten":
+        tqdm.monitor_interval = 0  # its monitor is a thread, which a browser lacks
+    where: dict[str, Any] = {"disable": None} if auto.notebook_tqdm is tqdm else {"file": sys.stdout}
+    return tqdm(desc=text, total=total, bar_format="{desc} {bar} {n:.0f} s", leave=False, **where)
