@@ -23,7 +23,7 @@ IMPORTS = {
     "NEVER": "arenalab.packing.problem",
 }
 # A right answer to these need not return what the solution does.
-MANY_ANSWERS = {"turn", "better_planner", "partitioner", "back_to_back", "operators"}
+MANY_ANSWERS = {"turn", "better_planner", "partitioner", "back_to_back", "operators", "safe_rule"}
 
 
 class Text(str):

@@ -75,6 +75,10 @@ def _parting(
         keys = [key for key in shared if not _is_same(yours[key], right[key])]
     except Exception:  # its result has another form altogether, which the verdict tells of
         return None
+    if isinstance(right, np.ndarray) and np.shape(yours) == right.shape:
+        at = tuple(np.argwhere(~np.isclose(yours, right, atol=1e-4))[0].tolist())
+        note = f"Here the result becomes {text(np.asarray(yours)[at])} at {list(at)}, where {text(right[at])} is right."
+        return call, deciding_moment(call.moments, yours), note
     if not keys:
         note = f"Here the result becomes {text(yours)}, where {text(right)} is right."
         return call, deciding_moment(call.moments, yours), note

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
+from inspect import getargvalues
 from math import inf
 from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -179,8 +180,12 @@ class UsersTracer(Tracer):
             return None
         if self._outermost is None:
             code, self._outermost, self._raised = frame.f_code, frame, None
-            arguments = tuple(kept(frame.f_locals.get(name)) for name in code.co_varnames[: code.co_argcount])
-            self.calls.append(UsersCall(code.co_name, line_of_code(code), arguments))
+            _, rest, _, given = getargvalues(frame)
+            arguments = (
+                *(given.get(name) for name in code.co_varnames[: code.co_argcount]),
+                *given.get(rest or "", ()),
+            )
+            self.calls.append(UsersCall(code.co_name, line_of_code(code), tuple(map(kept, arguments))))
             self.most, self._deadline = max(min(MOST_LINES, self.room), 0), CLOCK() + self._seconds
         return self._traced
 

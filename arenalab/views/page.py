@@ -9,6 +9,7 @@ from typing import Any
 
 from typing_extensions import Unpack
 
+from arenalab.analysis.explain.inside import Passage
 from arenalab.analysis.plans.exports import Destination
 from arenalab.analysis.sanitizer.check import trace_of
 from arenalab.common.arguments import checked
@@ -55,12 +56,14 @@ def to_html(
     return page_of(trace, path, diagnosis, values, step=find_step(trace, step), fed=fed(trace, options.get("inputs")))
 
 
-def page_of(trace: Trace, path: Destination, diagnosis: bool, values: bool | None, **traits: Any) -> str:
-    """`traits` are those of the widget that the page stands for: its step, selection, breakpoints and notice."""
+def page_of(
+    trace: Trace, path: Destination, diagnosis: bool, values: bool | None, opened: Passage | None = None, **traits: Any
+) -> str:
+    """`traits` are those of the widget that the page stands for, and `opened` the lines that it is in."""
     is_secret = has_secret_weights(trace.model)
     previews = Previews(trace, "none" if values is False else "all" if not is_secret else SECRET[values])
     drawn = drawing(trace, diagnosis, previews)
-    data = json.dumps({"drawing": drawn, "book": as_json(whole_book(trace, previews.reveals)), **traits})
+    data = json.dumps({"drawing": drawn, "book": as_json(whole_book(trace, previews.reveals, opened)), **traits})
     packed = b64encode(gzip.compress(data.encode(), compresslevel=6, mtime=0)).decode()
     body = BODY.format(packed=packed, script=script())
     page = PAGE.format(title=escape(printable(trace.model.name)), style=style(), body=body)

@@ -131,10 +131,12 @@ def start_of(trace: Trace, passage: Passage, step: int) -> int:
     return deciding_moment(passage.moments, call.result, key) if is_known else 0
 
 
-def whole_book(trace: Trace, reveals: Callable[[Passage], bool]) -> dict[str, Any]:
+def whole_book(trace: Trace, reveals: Callable[[Passage], bool], opened: Passage | None) -> dict[str, Any]:
     """For a page, which cannot ask Python: users' lines, the first of arenalab's, and each kernel's first element."""
     inside, book, room, number = Inside(trace), Book(trace, reveals), LINES_IN_A_PAGE, 0
     inside.work_out(0, LINES_IN_A_PAGE)
+    if opened:
+        book.add(opened, with_lines=len(opened.moments) > 1)
     while number < len(trace):
         passage = inside.users_lines(number)
         if not passage and room > 0 and inside.has_elements(number):
@@ -143,6 +145,7 @@ def whole_book(trace: Trace, reveals: Callable[[Passage], bool]) -> dict[str, An
         if passage := passage or inside.known_lines(number):
             book.add(passage)
         number = passage.steps.stop if passage else number + 1
+    book.passages.sort(key=lambda each: each["steps"][0])
     return book.data()
 
 

@@ -243,7 +243,8 @@ class Stepper(widgets.VBox):
     def to_html(self, path: Destination = None, *, values: bool | None = None) -> str:
         """One self-contained page that opens as the stepper now stands. See `arenalab.to_html`."""
         traits = {name: getattr(self.view, name) for name in ("step", "selected", "breakpoints", "spot", "fed")}
-        return page_of(self.trace, path, self._diagnosis, values, notice=self.view.outcome, **traits)
+        opened = self.view.depths.passage if self.view.spot else None
+        return page_of(self.trace, path, self._diagnosis, values, opened, notice=self.view.outcome, **traits)
 
     def as_page(self, *, values: bool | None = None) -> Framed:
         """The stepper as plain HTML in a cell's output, for an editor that cannot load widgets. It has no what-ifs."""

@@ -219,6 +219,22 @@ def test_a_refused_exercise_opens_where_its_result_parts():
     assert "is right" in stepper.view.spot["note"]
 
 
+def test_a_page_opens_at_the_element_where_its_stepper_stands():
+    stepper = tour(at="Invoke")
+    stepper.step += 1
+    stepper.step_into(63)
+    page = unpacked(stepper.to_html())
+    elements = [each["element"]["index"] for each in json.loads(page["book"])["passages"] if each["element"]]
+    assert page["spot"]["element"] == elements[0] == 63
+
+
+def test_a_wrong_array_is_told_by_its_first_wrong_element():
+    def requantize(sums, multiplier, zero_point):
+        return np.clip(np.floor(sums * multiplier) + zero_point, -128, 127).astype(np.int8)
+
+    assert "12 at [3], where 13" in arenalab.exercise("requantize").check(requantize).stepper().view.spot["note"]
+
+
 def test_an_exercise_that_raises_opens_at_that_line_and_an_unsolved_one_shows_nothing():
     def align(offset, alignment):
         rest = offset % alignment

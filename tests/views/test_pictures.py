@@ -1,5 +1,6 @@
 from xml.etree import ElementTree
 
+import comm
 import pytest
 
 import arenalab
@@ -90,3 +91,13 @@ def test_tensors_that_an_offline_plan_shares_count_once():
     g.output(g.neg(g.reshape(g.neg(g.input("x", (64,))), [8, 8])))
     after = arenalab.optimize(g).after
     assert after.floor_bytes == after.head_bytes < arenalab.plan(g, runtime="micro").head_bytes
+
+
+def test_a_linked_chart_has_its_data_when_its_widget_opens(monkeypatch):
+    """A browser that is still loading Plotly misses whatever is sent later."""
+    readers = arenalab.example("digits"), arenalab.example("digits_int8")
+    errors, opened, create = arenalab.compare_quantized(*readers, arenalab.digit(7)), [], comm.create_comm
+    stepper = arenalab.step(errors.trace)
+    monkeypatch.setattr(comm, "create_comm", lambda **given: opened.append(given["data"]["state"]) or create(**given))
+    arenalab.charts.quantization(errors, stepper)
+    assert [len(state["_widget_data"]) for state in opened] == [3]
