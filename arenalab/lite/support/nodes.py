@@ -267,7 +267,8 @@ def accepted(op: str) -> Accepts:
 
 def note_obstacle(op: Op) -> None:
     """Say why the real LiteRT does not get past this node, or gets it wrong. Only a trace tells of it."""
-    if op.host.recorder.on and not (op.obstacle or op.has_users_kernel):
+    is_delegated = isinstance(op.node.stored, tuple)  # its delegate answers for it
+    if op.host.recorder.on and not (op.obstacle or op.has_users_kernel or is_delegated):
         missing = _lack(op)
         op.obstacle = missing._replace(text=f"the real LiteRT has {missing.text}") if missing else wrong_result(op)
 
