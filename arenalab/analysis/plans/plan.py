@@ -17,6 +17,7 @@ from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import count, printable, size
 from arenalab.graph.accelerators import compiled_for
 from arenalab.graph.arithmetic import multiply_accumulates
+from arenalab.graph.edited import sizing_obstacles
 from arenalab.graph.flatbuffer.writer import flatbuffer
 from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import SubgraphSpec, TensorId
@@ -80,7 +81,7 @@ class Plan(ABC):
         """All that stands between this plan and right outputs. The sanitizer's first finding speaks for the rest."""
         faults = (fault for trace in self.traces if not trace.has_failed for fault in faults_in(trace))
         first = [Obstacle(fault.text, fault.cure, Weight.WRONG) for fault in islice(faults, 1)]
-        return [*self.runtimes_obstacles, *first]
+        return [*sizing_obstacles(self.outline.model), *self.runtimes_obstacles, *first]
 
     @property
     def runs(self) -> bool:
