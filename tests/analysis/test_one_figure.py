@@ -52,4 +52,4 @@ def test_outputs_are_said_to_hold_only_where_the_rounding_is_known(tour, a, b, h
     found = arenalab.compare(arenalab.record(tour, **a), arenalab.record(tour, **b))
     assert found.outputs_hold is holds
     assert ("The outputs hold" in str(found)) == bool(holds)
-    assert ("is not modelled" in str(found)) != bool(holds)
+    assert ("is not modelled" in str(found)) == (holds is None)

@@ -1,31 +1,130 @@
-"""Whose arithmetic a run stands for. arenalab computes as the reference kernels do, and others round differently."""
+"""Whose arithmetic a run stands for, and at which nodes arenalab's values may not be the real ones.
 
+arenalab computes as the reference kernels do, but for the 8-bit rules that it has for LiteRT's default interpreter.
+"""
+
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from arenalab.common.wording import listing, printable
+from arenalab.common.obstacle import Weight
+from arenalab.common.wording import count, printable
+from arenalab.graph.model import OPTIONAL, Node, TensorSpec
+from arenalab.lite.delegates.xnnpack.checks import QUANTIZED
+from arenalab.lite.delegates.xnnpack.rounding import has_rule
 from arenalab.micro.targets.catalog import target_of
-from arenalab.trace.delegate_events import SubsetReplaced
+from arenalab.runtime.registry import builtin_kernel
+from arenalab.trace.delegate_events import RanInside
+from arenalab.trace.events import Invoked
+from arenalab.trace.micro_events import Warned
 from arenalab.trace.trace import Trace
+
+# These only move or choose values, so there is nothing to round.
+EXACT = (
+    *("ARG_MAX", "ARG_MIN", "ASSIGN_VARIABLE", "BATCH_TO_SPACE_ND", "BROADCAST_TO", "CALL_ONCE", "DENSIFY"),
+    *("DEPTH_TO_SPACE", "EXPAND_DIMS", "FILL", "GATHER", "GATHER_ND", "IF", "MIRROR_PAD", "PAD", "PADV2"),
+    *("READ_VARIABLE", "RESHAPE", "REVERSE_V2", "SHAPE", "SLICE", "SPACE_TO_BATCH_ND", "SPACE_TO_DEPTH", "SPLIT"),
+    *("SPLIT_V", "SQUEEZE", "STRIDED_SLICE", "TILE", "TRANSPOSE", "UNPACK", "VAR_HANDLE", "WHILE"),
+)
+EXACT_ON_ONE_SCALE = ("CONCATENATION", "MAXIMUM", "MINIMUM", "PACK", "QUANTIZE", "REDUCE_MAX", "REDUCE_MIN")
+# On 8 bits, LiteRT's optimized kernels for these give the reference ones' bytes.
+OPTIMIZED_ALIKE = ("AVERAGE_POOL_2D", "HARD_SWISH", "RELU", "RELU6")
 
 
 class KernelSet(NamedTuple):
     name: str
-    is_modelled: bool
+    is_modelled: Callable[[str, list[str]], bool]  # given an operator, and the types of its data and its result
 
 
-def kernels_of(trace: Trace) -> KernelSet:
-    """Those that the real runtime would compute with."""
-    settings = trace.settings
-    if any(trace.events(SubsetReplaced)):
-        return KernelSet("your delegate" if callable(settings.delegate) else "XNNPACK", is_modelled=False)
-    name = settings.kernels if settings.platform.has_optimized_kernels else target_of(settings).kernels
-    return KernelSet(f"{settings.platform.title}'s {printable(name)} kernels", is_modelled=name == "reference")
+class Unmodelled(NamedTuple):
+    """A node that the real runtime may round otherwise."""
+
+    subgraph: int
+    stored: int  # its number in the file
+    kernels: str
 
 
 def why_incomparable(a: Trace, b: Trace) -> str:
     """Empty if the values of the two traces tell whether the real runs agree. One set of kernels agrees with itself."""
-    sets = dict.fromkeys([kernels_of(a), kernels_of(b)])
-    unknown = [kernels.name for kernels in sets if not kernels.is_modelled]
-    if len(sets) == 1 or not unknown:
+    sets = [({kernels.name for *_, kernels in _nodes(each)}, each.settings.delegate == "xnnpack") for each in (a, b)]
+    if sets[0] == sets[1]:
         return ""
-    return f"The rounding of {listing(unknown)} is not modelled, so the real outputs may or may not agree."
+    unknown = ", nor for ".join(filter(None, map(_described, (a, b))))
+    return unknown and f"The rounding is not modelled for {unknown}. So the real outputs may or may not agree."
+
+
+def caveat(trace: Trace) -> str:
+    """Empty if all of its values are the real runtime's."""
+    unknown = _described(trace)
+    return unknown and f"The rounding is not modelled for {unknown}, so the reference kernels stand in."
+
+
+def first_unmodelled_step(trace: Trace) -> int:
+    """Values from before it are the real runtime's."""
+    unknown = {(node.subgraph, node.stored) for node in unmodelled(trace)}
+    for number, step in enumerate(trace.steps):
+        event = step.event
+        if isinstance(event, RanInside) and (step.subgraph, event.stored) in unknown:
+            return number
+        if isinstance(event, Invoked):
+            stored = trace.model.subgraphs[step.subgraph].nodes[event.node].stored
+            if (step.subgraph, event.node if stored is None else stored) in unknown:
+                return number
+    return len(trace.steps)
+
+
+def unmodelled(trace: Trace) -> list[Unmodelled]:
+    found = []
+    for subgraph, stored, kernels in _nodes(trace):
+        graph = trace.model.stored.subgraphs[subgraph]
+        if not _is_known(graph.nodes[stored], graph.tensors, kernels):
+            found.append(Unmodelled(subgraph, stored, kernels.name))
+    return found
+
+
+def _described(trace: Trace) -> str:
+    if not (nodes := unmodelled(trace)):
+        return ""
+    more = f" and {count(len(nodes) - 1, 'other node')}" if len(nodes) > 1 else ""
+    return f"{trace.stored_label(nodes[0].subgraph, nodes[0].stored)} on {nodes[0].kernels}{more}"
+
+
+def _nodes(trace: Trace) -> Iterator[tuple[int, int, KernelSet]]:
+    """Each of the file's nodes in running order: its subgraph, its number, and the real runtime's kernels."""
+    own = _own_kernels(trace)
+    delegate = KernelSet("XNNPACK", has_rule)
+    if callable(trace.settings.delegate):
+        delegate = KernelSet("your delegate", lambda op, types: False)
+    for subgraph, graph in enumerate(trace.model.subgraphs):
+        for place, node in enumerate(graph.nodes):
+            if isinstance(node.stored, tuple):
+                yield from ((subgraph, stored, delegate) for stored in node.stored)
+            else:
+                yield subgraph, place if node.stored is None else node.stored, own
+
+
+def _own_kernels(trace: Trace) -> KernelSet:
+    settings = trace.settings
+    target = None if settings.platform.has_optimized_kernels else target_of(settings)
+    kind = target.kernels if target else settings.kernels
+    name = f"{settings.platform.title}'s {printable(kind)} kernels"
+    if kind == "reference":
+        return KernelSet(name, lambda op, types: True)
+    if not target:
+        known = OPTIMIZED_ALIKE + ("SOFTMAX",) * (settings.delegate == "xnnpack")
+        return KernelSet(name, lambda op, types: op in known and set(types) <= set(QUANTIZED))
+    # Arm documents CMSIS-NN as bit-exact with Micro's reference kernels. The exceptions that we know of are warned of.
+    is_sound = all(event.obstacle.weight is Weight.NOTE for _, event in trace.events(Warned))
+    is_exact = target.library == "cmsis-nn" and bool(target.evidence) and is_sound
+    return KernelSet(name, lambda op, types: is_exact and "int8" in types and "LSTM" not in op)
+
+
+def _is_known(node: Node, tensors: tuple[TensorSpec, ...], kernels: KernelSet) -> bool:
+    if node.op in EXACT:
+        return True
+    operands = [tensors[index] for index in node.inputs + node.outputs if index != OPTIONAL]
+    scales = {each.quantization.scales if each.quantization else None for each in operands if each.type != "int32"}
+    if node.op in EXACT_ON_ONE_SCALE and len(scales) == 1:
+        return True
+    kernel = builtin_kernel(node.op)
+    ends = node.inputs[kernel.operand if kernel else 0 :][:1] + node.outputs[:1]
+    return kernels.is_modelled(node.op, [tensors[index].type for index in ends])

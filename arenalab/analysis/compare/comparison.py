@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arenalab.analysis.compare.arithmetic import why_incomparable
+from arenalab.analysis.compare.arithmetic import first_unmodelled_step, why_incomparable
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.sanitizer.check import find_faults
 from arenalab.common.errors import UsageError
 from arenalab.common.wording import count, listing, size
 from arenalab.graph.model import Kind, TensorId
+from arenalab.trace.delegate_events import RanInside
 from arenalab.trace.events import Invoked, InvokeFinished, InvokeStarted
 from arenalab.trace.trace import Trace
 from arenalab.trace.values import Value
@@ -60,6 +61,7 @@ class _Seen(NamedTuple):
     node: int | None
     step: int
     value: Value
+    stored: int | None = None  # its node's number in the file, if a delegate ran it
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -104,8 +106,8 @@ class Comparison:
             if a.value.digest != b.value.digest:
                 trace = self.after.trace
                 name = trace.labels[b.tensor]
-                where = "as the caller has it" if b.node is None else f"from {trace.node_label(b.tensor[0], b.node)}"
-                text = f"The first value to differ is {name}, {where}{_how_far(a.value, b.value)}."
+                how_far = _how_far(a.value, b.value, _is_quantized(trace, b.tensor))
+                text = f"The first value to differ is {name}, {_source(trace, b)}{how_far}."
                 return Difference(text, b.tensor, b.node, a.step, b.step)
         return None
 
@@ -120,6 +122,15 @@ class Comparison:
     def _outputs_are_equal(self) -> bool | None:
         same = [a.value.digest == b.value.digest for role, a, b in self._pairs if role == "output"]
         return all(same) if same else None
+
+    @property
+    def _parts_where_modelled(self) -> bool:
+        """Whether the first difference comes before any node whose rounding is not modelled has run."""
+        difference = self.first_difference
+        return difference is not None and all(
+            first_unmodelled_step(plan.trace) > step
+            for plan, step in ((self.before, difference.step_before), (self.after, difference.step_after))
+        )
 
     @cached_property
     def _pairs(self) -> list[tuple[str, _Seen, _Seen]]:
@@ -136,9 +147,11 @@ class Comparison:
             lines.append("The outputs hold." if self.outputs_hold else "The outputs differ.")
         elif self._outputs_are_equal is not None:
             lines.append(why_incomparable(*sides.values()))
-            lines.append(f"With the reference kernels they {'are equal' if self._outputs_are_equal else 'differ'}.")
+            lines.append(f"As computed here they {'are equal' if self._outputs_are_equal else 'differ'}.")
         if self.first_difference:
             lines.append(self.first_difference.text)
+            if self.outputs_hold is None and self._parts_where_modelled:
+                lines.append("The rounding is modelled up to there, so the real runs part at that value too.")
         if self._pairs and not faults:
             cause = "the inputs, the graph or the kernels" if self.first_difference else "the kernels or a delegate"
             lines.append(f"Neither plan has a bad read, so any difference comes from {cause}, not from the planner.")
@@ -168,12 +181,28 @@ def gap_between(a: np.ndarray, b: np.ndarray) -> float:
     return float(np.where(np.isnan(gaps), np.inf, gaps).max(initial=0))
 
 
-def _how_far(a: Value, b: Value) -> str:
+def _source(trace: Trace, seen: _Seen) -> str:
+    if seen.node is None:
+        return "as the caller has it"
+    if seen.stored is None:
+        return f"from {trace.node_label(seen.tensor.subgraph, seen.node)}"
+    return f"from the file's {trace.stored_label(seen.tensor.subgraph, seen.stored)}"
+
+
+def _is_quantized(trace: Trace, id: TensorId) -> bool:
+    return trace.model.subgraphs[id.subgraph].tensors[id.index].quantization is not None
+
+
+def _how_far(a: Value, b: Value, is_quantized: bool) -> str:
     if a.array is None or b.array is None or object in (a.array.dtype, b.array.dtype):
         return ""
     if a.array.shape != b.array.shape:
         return f": its shape is {list(a.array.shape)}, then {list(b.array.shape)}"
-    return f", by up to {gap_between(a.array, b.array):.4g}"
+    gap = gap_between(a.array, b.array)
+    if is_quantized and a.array.dtype.kind in "iu":
+        share = f"{np.count_nonzero(a.array != b.array):,} of {count(a.array.size, 'element')}"
+        return f", by up to {count(int(gap), 'step')}, in {share}"
+    return f", by up to {gap:.4g}"
 
 
 def _by_name(plan: Plan) -> dict[tuple[object, ...], TensorId]:
@@ -201,18 +230,24 @@ def _spot(offset: int | None, bytes: int | None) -> str:
 
 def _values(trace: Trace) -> dict[tuple[str, int, str, int], _Seen]:
     """Every value in the order of the run, by role, subgraph, name and how many such came before."""
-    found = {}
-    times: Counter[tuple[str, int, str]] = Counter()
+    seen: list[tuple[str, _Seen]] = []
+    made: dict[TensorId, tuple[int, int]] = {}  # a partition's outputs are recorded only at its end
     for number, step in enumerate(trace.steps):
         event = step.event
-        if isinstance(event, Invoked):
-            role, node = "result", event.node
+        if isinstance(event, RanInside):
+            outputs = trace.model.stored.subgraphs[step.subgraph].nodes[event.stored].outputs
+            made |= {TensorId(step.subgraph, index): (number, event.stored) for index in outputs}
+        if isinstance(event, Invoked | RanInside):
+            for id, value in event.values.items():
+                when, stored = made.pop(id, (number, None))
+                seen.append(("result", _Seen(id, event.node, when, value, stored)))
         elif isinstance(event, InvokeStarted | InvokeFinished) and step.depth == 0:
-            role, node = "input" if isinstance(event, InvokeStarted) else "output", None
-        else:
-            continue
-        for id, value in event.values.items():
-            key = (role, id.subgraph, trace.labels[id])
-            found[(*key, times[key])] = _Seen(id, node, number, value)
-            times[key] += 1
+            role = "input" if isinstance(event, InvokeStarted) else "output"
+            seen += [(role, _Seen(id, None, number, value)) for id, value in event.values.items()]
+    found = {}
+    times: Counter[tuple[str, int, str]] = Counter()
+    for role, each in sorted(seen, key=lambda pair: pair[1].step):
+        key = (role, each.tensor.subgraph, trace.labels[each.tensor])
+        found[(*key, times[key])] = each
+        times[key] += 1
     return found

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from typing_extensions import Unpack
 
+from arenalab.analysis.compare.arithmetic import caveat
 from arenalab.analysis.compare.comparison import gap_between
 from arenalab.analysis.compare.real_child import Edges, RealRun, run_lite, run_micro, tensor_values
 from arenalab.analysis.plans.plan import Plan
@@ -43,7 +44,7 @@ TOLERANCE = 1e-4  # for floats, times the tensor's largest value: sums in anothe
 REFUSAL_WIDTH = 300  # LiteRT repeats its complaint for every tensor
 HANDLES = ("resource", "variant")  # types whose values mean nothing outside their own runtime
 PACKAGES = {"lite": "ai-edge-litert", "micro": "tflite-micro"}
-WITHOUT_THE_DELEGATE = "Values and outputs are those of the reference kernels on both sides, without the delegate."
+STAGES = ("partitions", "offsets", "no reference", "values", "head", "outputs", "refusal")
 REAL_OPTIONS = {
     "lite": ("runtime", "kernels", "num_threads", "resize", "preserve_all_tensors", "order", "delegate"),
     "micro": ("runtime", "kernels", "order", "arena_size"),
@@ -91,7 +92,8 @@ def compare_with_real(
     """Offsets, every node's values and the outputs against LiteRT, or the head and the outputs against Micro.
 
     With delegate="xnnpack" the partitions are compared too, and the offsets are those under it.
-    Values are always compared on the reference kernels. The real runtime gets `seconds`, in a process of its own.
+    Values are compared on the reference kernels, and so are the outputs unless all of XNNPACK's rounding is modelled.
+    The real runtime gets `seconds`, in a process of its own.
     """
     settings = _checked(options, seconds)
     ours, arrays = _plan_for_inputs(load(model), inputs, options)
@@ -110,14 +112,16 @@ def compare_with_real(
         unviewable=[index for index, type in enumerate(types) if type in UNSIZED],
         outputs=len(model.main.outputs),
         is_delegated=bool(settings.delegate),
+        is_modelled=bool(settings.delegate) and not caveat(ours.trace),
     )
     real, trouble = _ask_child(request, seconds)
     judges: dict[str, Judge] = {"head": _head}
     if settings.runtime == "lite":
         judges = {"partitions": _partitions} if settings.delegate else {}
-        judges |= {"offsets": _offsets, "values": _values}
+        judges |= {"offsets": _offsets} if "no reference" in real else {"offsets": _offsets, "values": _values}
+    judges["outputs"] = _own_outputs if request.is_modelled or "no reference" in real else _outputs
     findings = []
-    for topic, judge in (judges | {"outputs": _outputs}).items():
+    for topic, judge in judges.items():
         if topic not in real:
             findings.append(Finding(topic, None, trouble))
             break
@@ -126,7 +130,19 @@ def compare_with_real(
         except KernelError as error:
             findings.append(Finding(topic, None, f"arenalab cannot run it. {error}"))
             break
-    return RealComparison(PACKAGES[settings.runtime], findings, WITHOUT_THE_DELEGATE * bool(settings.delegate))
+    return RealComparison(PACKAGES[settings.runtime], findings, _note(request, real))
+
+
+def _note(request: RealRun, real: dict[str, Any]) -> str:
+    """Which kernels were compared, where that is not plain."""
+    if "outputs" not in real:
+        return ""
+    if "no reference" in real:
+        return "LiteRT's reference kernels do not run this model, so each node's values are not compared."
+    if request.is_modelled:
+        return "The outputs are XNNPACK's on both sides, and each node's values are the reference kernels'."
+    without = "Values and outputs are those of the reference kernels on both sides, without the delegate."
+    return without if request.is_delegated else ""
 
 
 def _checked(options: Options, seconds: float) -> Settings:
@@ -171,7 +187,7 @@ def _ask_child(request: RealRun, seconds: float) -> tuple[dict[str, Any], str]:
             printed, trouble = child.stderr, f"The real runtime crashed, with exit status {child.returncode}."
         except subprocess.TimeoutExpired as late:
             printed, trouble = late.stderr or b"", f"The real runtime was stopped after {seconds:g} s. Raise seconds."
-        stages = [folder / stage for stage in ("partitions", "offsets", "values", "head", "outputs", "refusal")]
+        stages = [folder / stage for stage in STAGES]
         found = {path.name: pickle.loads(path.read_bytes()) for path in stages if path.exists()}
     if "refusal" in found:
         details = printed.decode(errors="replace") if request.runtime == "micro" else ""  # it raises none of them
@@ -252,6 +268,23 @@ def _outputs(ours: Plan, request: RealRun, real: list[np.ndarray]) -> Finding:
         outputs = run_micro(MicroInterpreter(model_content=request.content), request.inputs, request.outputs)
     else:
         outputs = run_lite(_our_lite(request, request.preserve_all_tensors), request.inputs)
+    return _compared(ours, outputs, real)
+
+
+def _own_outputs(ours: Plan, request: RealRun, real: list[np.ndarray]) -> Finding:
+    """On the kernels asked for. Where their rounding is not modelled, a difference shows nothing."""
+    interpreter = Interpreter(
+        model_content=request.content,
+        experimental_preserve_all_tensors=request.preserve_all_tensors,
+        delegate=ours.trace.settings.delegate,
+    )
+    found = _compared(ours, run_lite(interpreter, request.inputs), real)
+    if not found.agrees and (unknown := caveat(ours.trace)):
+        return found._replace(agrees=None, text=f"{found.text} {unknown}")
+    return found
+
+
+def _compared(ours: Plan, outputs: list[np.ndarray], real: list[np.ndarray]) -> Finding:
     rows = zip(ours.trace.model.main.outputs, outputs, real, strict=True)
     return _first_unequal("outputs", ours, ((index, "", a, b) for index, a, b in rows))
 

@@ -30,6 +30,7 @@ class RealRun(NamedTuple):
     unviewable: list[int]  # those whose address LiteRT crashes on being asked for
     outputs: int  # how many
     is_delegated: bool = False  # to XNNPACK
+    is_modelled: bool = False  # whether arenalab rounds as the kernels asked for do, so that they can judge the outputs
 
 
 def allocate(interpreter: Any, inputs: list[np.ndarray]) -> Any:
@@ -100,9 +101,17 @@ def _lite(request: RealRun) -> Iterator[tuple[str, Any]]:
     if request.is_delegated:
         yield "partitions", partitions(planned)
     yield "offsets", _addresses(planned, request.unviewable)
-    run_lite(preserved := real("reference", preserve=True), request.inputs)
-    yield "values", tensor_values(preserved, request.results)
-    yield "outputs", run_lite(real("reference", request.preserve_all_tensors), request.inputs)
+    try:
+        run_lite(preserved := real("reference", preserve=True), request.inputs)
+    except (RuntimeError, ValueError):  # some nodes have only an optimized kernel, or only XNNPACK's
+        if kernels == "reference":
+            raise
+        yield "no reference", True
+    else:
+        yield "values", tensor_values(preserved, request.results)
+        if not request.is_modelled:
+            planned = real("reference", request.preserve_all_tensors)
+    yield "outputs", run_lite(planned, request.inputs)
 
 
 def _micro(request: RealRun) -> Iterator[tuple[str, Any]]:

@@ -78,7 +78,17 @@ class Layer:
         self.op.state = self  # for the textbook's loops
         if self.quantizer:
             return self._hybrid(products, self.quantizer)
-        return self._float(products) if self.x.type == "float32" else self._integer(products)
+        self._products = products
+        return self._float(products) if self.x.type == "float32" else self._integer()
+
+    def integer_sums(self) -> Array:
+        """With the bias, before any rounding."""
+        w = self._weights()
+        sums = self._products(np.subtract(self.arrange_input(self.x.array), self.x.zero_point, dtype=w.dtype), w)
+        sums = sums.astype(np.int64)
+        if self.bias:
+            sums += self.bias.array.ravel().astype(np.int64)
+        return sums
 
     def _float(self, products: Products) -> Invoke:
         store = self._float_store()
@@ -94,18 +104,11 @@ class Layer:
 
         return invoke
 
-    def _integer(self, products: Products) -> Invoke:
+    def _integer(self) -> Invoke:
         output, (low, high) = self.op.output, np.array(activation_range(self.op), np.int64)
 
         def invoke() -> None:
-            w = self._weights()
-            x = np.subtract(self.arrange_input(self.x.array), self.x.zero_point, dtype=w.dtype)
-            sums = products(x, w)
-            del x  # as large as the sums are about to be
-            sums = sums.astype(np.int64)
-            if self.bias:
-                sums += self.bias.array.ravel().astype(np.int64)
-            steps = self._requantize(sums)
+            steps = self._requantize(self.integer_sums())
             steps += output.zero_point
             output.write(steps.clip(low, high, out=steps).reshape(output.shape))
 

@@ -13,6 +13,7 @@ from arenalab.kernels.elementwise.pointwise import (
     require_output_quantization,
     require_scales,
     saturate,
+    scale32,
     scaled,
 )
 from arenalab.kernels.quantized.fixed_functions import bit_length, exp_of_negative, logarithm, reciprocal
@@ -20,6 +21,7 @@ from arenalab.kernels.quantized.fixed_point import (
     doubling_high_multiply,
     quantize_multiplier,
     rescale,
+    round_away,
     rounding_shift_right,
 )
 from arenalab.kernels.quantized.fused import QUANTIZED
@@ -41,6 +43,10 @@ def softmax(op: Op) -> Invoke:
     if x.type in FLOATS:
         return by_rows(op, float_softmax(op))
     require_scales(x)
+    if y.type == "int8":
+        require_output_quantization(op, 1 / 256, -128)
+    if divides_floats(op):
+        return by_rows(op, float_table_softmax(op))
     return by_rows(op, int16_softmax(op) if x.type == "int16" else byte_softmax(op))
 
 
@@ -74,8 +80,6 @@ def float_log_softmax(x: np.ndarray) -> np.ndarray:
 def byte_softmax(op: Op) -> Rows:
     """The output's whole range stands for 0 to 1."""
     y = op.output
-    if y.type == "int8":
-        require_output_quantization(op, 1 / 256, -128)
     multiplier, shift = to_q5(op.input(0).scale * op.options["beta"])
     bounds = np.iinfo(y.dtype)
 
@@ -88,6 +92,29 @@ def byte_softmax(op: Op) -> Rows:
         return np.minimum((((shares >> (bits - 1)) + 1) >> 1) + bounds.min, bounds.max)
 
     return rows
+
+
+def divides_floats(op: Op) -> bool:
+    """XNNPACK leaves an 8-bit SOFTMAX to LiteRT's optimized kernel, and a run under it follows both to the byte."""
+    return op.output.type in ("int8", "uint8") and op.optimized and op.settings.delegate == "xnnpack"
+
+
+def float_table_softmax(op: Op) -> Rows:
+    """The powers are float32, and are added up in order."""
+    y, powers = op.output, float_powers(op)
+
+    def rows(x: np.ndarray) -> np.ndarray:
+        exps = powers.take(below_largest(x))
+        shares = exps * (1 / (exps.cumsum(-1)[..., -1:] * scale32(y)))
+        return saturate(round_away(shares) + y.zero_point, y.dtype)
+
+    return rows
+
+
+def float_powers(op: Op) -> np.ndarray:
+    """e^−gap for each of the 256 gaps."""
+    exponents = -scale32(op.input(0)) * np.float32(op.options["beta"]) * np.arange(256, dtype=np.float32)
+    return np.exp(exponents, dtype=np.float64).astype(np.float32)
 
 
 def byte_log_softmax(op: Op) -> Rows:

@@ -1,7 +1,7 @@
 """What a delegate is, and the kernel of the node that stands for one of its partitions.
 
-A real delegate has arithmetic of its own. Here the replaced nodes run on the reference kernels, in arrays that belong
-to no arena, so the delegate's workspace is planned but never written.
+The replaced nodes run one by one, on the kernels that the delegate names, in arrays that belong to no arena. So the
+delegate's workspace is planned but never written.
 """
 
 from collections.abc import Iterable

@@ -9,6 +9,7 @@ from arenalab.lite.delegates.xnnpack import attention, failures, heap
 from arenalab.lite.delegates.xnnpack.checks import Known
 from arenalab.lite.delegates.xnnpack.lowering import define_subgraph
 from arenalab.lite.delegates.xnnpack.optimize import optimize
+from arenalab.lite.delegates.xnnpack.rounding import with_its_rounding
 from arenalab.lite.delegates.xnnpack.support import visit_node
 from arenalab.lite.delegates.xnnpack.workspace import Workspace
 from arenalab.runtime.op import Kernel, Op
@@ -49,7 +50,10 @@ class Xnnpack:
         return [answers[op] for op in graph.execution_plan]
 
     def kernel_for(self, op: Op) -> Kernel | None:
-        return attention.KERNEL if attention.is_attention(op) else op.kernel
+        if attention.is_attention(op):
+            return attention.KERNEL
+        is_unpacking = op.outputs and op.output.id in self.known[op.subgraph].quasi_static
+        return op.kernel if is_unpacking else with_its_rounding(op)
 
     def failure(self, op: Op) -> Obstacle | None:
         return failures.failure(op)

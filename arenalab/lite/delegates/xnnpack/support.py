@@ -29,6 +29,7 @@ from arenalab.lite.delegates.xnnpack.checks import (
     check_type,
     check_weights,
     constant,
+    is_by_channel,
     named,
     require,
 )
@@ -231,7 +232,7 @@ def visit_batch_matmul(op: Op, known: Known) -> None:
     require(min(a.rank, b.rank) >= 2, "an operand's stored rank is below 2")
     if (a.type, b.type) != ("float32", "int8"):
         check_same_type(a, b)
-        check_data([b])
+        require(not is_by_channel(b), f"{named(b)} has a scale per channel")
         require(b.type != "int8" or b.zero_point == 0, f"{named(b)}, its second operand, has a zero point")
 
 
