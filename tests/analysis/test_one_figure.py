@@ -41,7 +41,8 @@ def test_the_runtimes_are_compared_in_their_totals(options):
 @pytest.mark.parametrize(
     ("a", "b", "holds"),
     [
-        ({"delegate": "xnnpack"}, {"runtime": "micro"}, None),
+        ({"delegate": "xnnpack"}, {"runtime": "micro"}, True),
+        ({"runtime": "micro"}, {"target": "cortex-m4"}, True),
         ({}, {"kernels": "reference"}, None),
         ({"runtime": "micro"}, {"target": "esp32-s3"}, None),
         ({"runtime": "micro"}, {"target": "cortex-m-reference"}, True),

@@ -169,6 +169,15 @@ def test_optimized_kernels_that_round_as_the_reference_ones(op, type):
         assert_like_default(*node(op, *operands, **options), is_taken=False)
 
 
+def test_optimized_int8_kernels_that_round_as_the_reference_ones():
+    for seed in SEEDS:
+        result = quantization("int8", 6, seed)
+        assert_like_default(*node("GELU", every("int8", 5, seed), approximate=seed % 2 == 1, **result), is_taken=False)
+        assert_like_default(*node("SQUARED_DIFFERENCE", *pairs("int8", seed), **result), is_taken=False)
+        enlarged = with_constants("RESIZE_NEAREST_NEIGHBOR", image("int8", seed), (18 + seed, 22 + 3 * seed))
+        assert_like_default(*enlarged, is_taken=False)
+
+
 def network():
     g = arenalab.Graph()
     x = g.conv(g.input("x", (1, 32, 32, 3)), 16, activation="relu", name="first")

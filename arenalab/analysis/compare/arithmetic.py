@@ -26,13 +26,16 @@ EXACT = (
     *("SPLIT_V", "SQUEEZE", "STRIDED_SLICE", "TILE", "TRANSPOSE", "UNPACK", "VAR_HANDLE", "WHILE"),
 )
 EXACT_ON_ONE_SCALE = ("CONCATENATION", "MAXIMUM", "MINIMUM", "PACK", "QUANTIZE", "REDUCE_MAX", "REDUCE_MIN")
-# On 8 bits, LiteRT's optimized kernels for these give the reference ones' bytes.
-OPTIMIZED_ALIKE = ("AVERAGE_POOL_2D", "HARD_SWISH", "RELU", "RELU6")
+OPTIMIZED_ALIKE = {  # the types on which LiteRT's optimized kernel gives the reference one's bytes
+    **{op: set(QUANTIZED) for op in ("AVERAGE_POOL_2D", "HARD_SWISH", "RELU", "RELU6")},
+    **{op: {"int8"} for op in ("GELU", "RESIZE_NEAREST_NEIGHBOR", "SQUARED_DIFFERENCE")},
+}
 
 
 class KernelSet(NamedTuple):
     name: str
-    is_modelled: Callable[[str, list[str]], bool]  # given an operator, and the types of its data and its result
+    # Given an operator, and the types of its data and its result. None if nothing is known of any node.
+    is_modelled: Callable[[str, list[str]], bool] | None = None
 
 
 class Unmodelled(NamedTuple):
@@ -90,35 +93,49 @@ def _described(trace: Trace) -> str:
 
 def _nodes(trace: Trace) -> Iterator[tuple[int, int, KernelSet]]:
     """Each of the file's nodes in running order: its subgraph, its number, and the real runtime's kernels."""
-    own = _own_kernels(trace)
+    own, doubted = _own_kernels(trace), _doubted(trace)
     delegate = KernelSet("XNNPACK", has_rule)
     if callable(trace.settings.delegate):
-        delegate = KernelSet("your delegate", lambda op, types: False)
+        delegate = KernelSet("your delegate")
     for subgraph, graph in enumerate(trace.model.subgraphs):
         for place, node in enumerate(graph.nodes):
             if isinstance(node.stored, tuple):
                 yield from ((subgraph, stored, delegate) for stored in node.stored)
             else:
-                yield subgraph, place if node.stored is None else node.stored, own
+                kernels = KernelSet(own.name) if {None, (subgraph, place)} & doubted else own
+                yield subgraph, place if node.stored is None else node.stored, kernels
 
 
 def _own_kernels(trace: Trace) -> KernelSet:
     settings = trace.settings
     target = None if settings.platform.has_optimized_kernels else target_of(settings)
     kind = target.kernels if target else settings.kernels
-    name = f"{settings.platform.title}'s {printable(kind)} kernels"
+    owner = "" if target and target.library else f"{settings.platform.title}'s "
+    name = f"{owner}{printable(kind)} kernels"
     if kind == "reference":
         return KernelSet(name, lambda op, types: True)
     if not target:
-        known = OPTIMIZED_ALIKE + ("SOFTMAX",) * (settings.delegate == "xnnpack")
-        return KernelSet(name, lambda op, types: op in known and set(types) <= set(QUANTIZED))
-    # Arm documents CMSIS-NN as bit-exact with Micro's reference kernels. The exceptions that we know of are warned of.
-    is_sound = all(event.obstacle.weight is Weight.NOTE for _, event in trace.events(Warned))
-    is_exact = target.library == "cmsis-nn" and bool(target.evidence) and is_sound
+        known = OPTIMIZED_ALIKE | ({"SOFTMAX": set(QUANTIZED)} if settings.delegate == "xnnpack" else {})
+        return KernelSet(name, lambda op, types: set(types) <= known.get(op, set()))
+    # Arm documents CMSIS-NN as bit-exact with Micro's reference kernels. Its LSTM keeps no state.
+    is_exact = target.library == "cmsis-nn" and bool(target.evidence)
     return KernelSet(name, lambda op, types: is_exact and "int8" in types and "LSTM" not in op)
 
 
+def _doubted(trace: Trace) -> set[tuple[int, int] | None]:
+    """The subgraphs and nodes where a vendor's kernel is known to go wrong. None stands for the whole model."""
+    if trace.settings.platform.has_optimized_kernels or not target_of(trace.settings).library:
+        return set()
+    return {
+        None if event.node is None else (trace.steps[step].subgraph, event.node)
+        for step, event in trace.events(Warned)
+        if event.obstacle.weight is not Weight.NOTE and event.obstacle.topic != "asserts"
+    }
+
+
 def _is_known(node: Node, tensors: tuple[TensorSpec, ...], kernels: KernelSet) -> bool:
+    if kernels.is_modelled is None:
+        return False
     if node.op in EXACT:
         return True
     operands = [tensors[index] for index in node.inputs + node.outputs if index != OPTIONAL]

@@ -6,6 +6,7 @@ takes halves to even. Each rule here is given a node that its reference kernel h
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import wraps
 from math import frexp
 
 import numpy as np
@@ -132,7 +133,8 @@ def with_its_rounding(op: Op) -> Kernel | None:
 
     def prepare(op: Op) -> Invoke:
         kernel.prepare(op)
-        return lambda: op.output.write(_clamped(op, RULES[op.name](op)).reshape(op.output.shape))
+        rule, y = RULES[op.name], op.output
+        return wraps(rule)(lambda: y.write(_clamped(op, rule(op)).reshape(y.shape)))  # the stepper shows the rule
 
     return replace(kernel, prepare=prepare)
 
