@@ -276,7 +276,7 @@ def _own_outputs(ours: Plan, request: RealRun, real: list[np.ndarray]) -> Findin
     interpreter = Interpreter(
         model_content=request.content,
         experimental_preserve_all_tensors=request.preserve_all_tensors,
-        delegate=ours.trace.settings.delegate,
+        delegate="xnnpack" if request.is_delegated else None,
     )
     found = _compared(ours, run_lite(interpreter, request.inputs), real)
     if not found.agrees and (unknown := caveat(ours.trace)):
