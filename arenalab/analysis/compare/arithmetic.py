@@ -84,6 +84,12 @@ def unmodelled(trace: Trace) -> list[Unmodelled]:
     return found
 
 
+def is_modelled(trace: Trace, subgraph: int, stored: int) -> bool:
+    """For one node that a delegate has taken."""
+    graph = trace.model.stored.subgraphs[subgraph]
+    return _is_known(graph.nodes[stored], graph.tensors, _delegate(trace))
+
+
 def _described(trace: Trace) -> str:
     if not (nodes := unmodelled(trace)):
         return ""
@@ -93,10 +99,7 @@ def _described(trace: Trace) -> str:
 
 def _nodes(trace: Trace) -> Iterator[tuple[int, int, KernelSet]]:
     """Each of the file's nodes in running order: its subgraph, its number, and the real runtime's kernels."""
-    own, doubted = _own_kernels(trace), _doubted(trace)
-    delegate = KernelSet("XNNPACK", has_rule)
-    if callable(trace.settings.delegate):
-        delegate = KernelSet("your delegate")
+    own, delegate, doubted = _own_kernels(trace), _delegate(trace), _doubted(trace)
     for subgraph, graph in enumerate(trace.model.subgraphs):
         for place, node in enumerate(graph.nodes):
             if isinstance(node.stored, tuple):
@@ -104,6 +107,10 @@ def _nodes(trace: Trace) -> Iterator[tuple[int, int, KernelSet]]:
             else:
                 kernels = KernelSet(own.name) if {None, (subgraph, place)} & doubted else own
                 yield subgraph, place if node.stored is None else node.stored, kernels
+
+
+def _delegate(trace: Trace) -> KernelSet:
+    return KernelSet("your delegate") if callable(trace.settings.delegate) else KernelSet("XNNPACK", has_rule)
 
 
 def _own_kernels(trace: Trace) -> KernelSet:
