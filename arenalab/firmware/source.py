@@ -22,6 +22,7 @@ from arenalab.firmware.arena import PSRAM, Home, SourceArena, arenas_for, as_the
 from arenalab.firmware.folder import write_generated
 from arenalab.firmware.resolver import registrations
 from arenalab.firmware.self_test import SelfTest, self_test
+from arenalab.graph.edited import sizing_obstacles
 from arenalab.graph.loading import ModelLike
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.targets import catalog, esp_nn
@@ -83,6 +84,9 @@ def to_firmware(
     plan = found.plans[0] if is_lone else found
     if plan.verdict.outcome is Outcome.DOES_NOT_RUN:
         raise DoesNotRun(f"{plan.verdict}\nNothing was written.")
+    for model in (each.outline.model for each in found.plans):
+        for obstacle in sizing_obstacles(model):
+            raise DoesNotRun(f"{printable(model.name)} cannot go on a board. {obstacle}\nNothing was written.")
     if target.sdk is ESPHOME:
         return Firmware(plan, _verdict(plan, margin * len(found.plans), []), [], _manifests(found, margin))
 
