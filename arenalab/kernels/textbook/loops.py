@@ -12,7 +12,7 @@ from arenalab.kernels.elementwise.arithmetic import is_shifted_sum
 from arenalab.kernels.elementwise.pointwise import is_quantized
 from arenalab.kernels.nn.linear import Layer
 from arenalab.kernels.nn.pooling import pool_window
-from arenalab.kernels.nn.softmax import exp_tables, to_q5
+from arenalab.kernels.nn.softmax import divides_floats, exp_tables, float_powers, to_q5
 from arenalab.kernels.nn.windows import Window
 from arenalab.kernels.quantized.fused import QUANTIZED, activation_range
 from arenalab.kernels.quantized.requantizing import round_once, round_twice, round_wide
@@ -111,6 +111,8 @@ def _softmax(op: Op) -> Loops | None:
         return Loops(op, softmax.softmax, operands, {"beta": np.float32(beta)}, shapes)
     if x.type == "int16":
         return None
+    if divides_floats(op):
+        return Loops(op, softmax.softmax_by_floats, operands, {"powers": list(float_powers(op))}, shapes)
     powers, _ = exp_tables(*to_q5(x.scale * beta))
     return Loops(op, softmax.softmax_quantized, operands, {"powers": powers.tolist()}, shapes)
 

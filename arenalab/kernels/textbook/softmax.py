@@ -5,6 +5,7 @@ from numpy import exp, float32
 from arenalab.kernels.quantized.fixed_functions import (
     reciprocal,
 )
+from arenalab.kernels.quantized.fixed_point import round_away
 from arenalab.kernels.textbook.grid import Grid, OutputGrid
 from arenalab.kernels.textbook.rescaling import divide
 
@@ -49,3 +50,24 @@ def softmax_quantized(
             share = (powers[gap] * inverse + 2**30) >> 31
             steps = divide(share * levels, 2 ** (31 + shift))
             y[row, k] = min(y.low + steps, y.high)
+
+
+def softmax_by_floats(
+    x: Grid,
+    y: OutputGrid,
+    powers: list[float32],  # e^−gap, for each gap in steps
+) -> None:
+    """LiteRT's optimized kernel, which runs beside XNNPACK."""
+    _, depth = x.shape
+    for row in y.rows:
+        largest = x.lowest
+        for k in range(depth):
+            largest = max(largest, x[row, k])
+        total = float32(0)
+        for k in range(depth):
+            total += powers[largest - x[row, k]]
+        inverse = 1 / (total * float32(y.scale))
+        for k in range(depth):
+            share = powers[largest - x[row, k]] * inverse
+            steps = int(round_away(share))
+            y[row, k] = min(y.zero_point + steps, y.high)
