@@ -1,6 +1,7 @@
 """Every Plotly figure, under one name: `arenalab.charts.layout(plan)`."""
 
 from arenalab.views.animations import animation, before_and_after
+from arenalab.views.context_chart import context
 from arenalab.views.cost_chart import costs
 from arenalab.views.error_chart import quantization
 from arenalab.views.figures import comparison, layout, live_bytes, planners
@@ -10,6 +11,7 @@ __all__ = [
     "animation",
     "before_and_after",
     "comparison",
+    "context",
     "costs",
     "layout",
     "live_bytes",

@@ -28,6 +28,9 @@ class LiteOptions(CommonOptions, total=False):
     sharing: Literal["litert", "safe", "none"] | Callable[[Any], Any]
     delegate: Literal["xnnpack", "none"] | Callable[[Any], Any] | None
     partitioner: Partitioner | None
+    signature: str | None
+    external: Sequence[TensorLike] | TensorLike  # or "io"
+    same_buffer: Literal["cache"] | Mapping[Any, TensorLike]
 
 
 class MicroOptions(CommonOptions, total=False):

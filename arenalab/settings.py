@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from arenalab.common.arguments import (
     ANYTHING,
@@ -35,11 +35,13 @@ Partitioner = Callable[[SubgraphSpec, set[int]], Any]
 # With the values that ask for nothing.
 MICRO_ONLY = {"target": None, "sdk": None, "arena_size": None, "pointer_bits": 64, "scratch": None}
 MICRO_ONLY |= {"resource_variables": None, "variable_arena": None}
+HOW_IT_IS_CALLED = ("signature", "external", "same_buffer")
 SDK_NAMES = ("upstream", "arduino", "zephyr", "pico", "esp-idf", "esphome")
 
 RuntimeName = Annotated[str, one_of(*PLATFORMS)]
 TargetLike = Annotated[Any, instance(Hashable, "a name such as 'cortex-m4', or a Target")]
 Tensors = Annotated[Sequence[TensorLike], either(list_of(ANYTHING), Rule("one tensor", lambda tensor: (tensor,)))]
+External = Annotated[Sequence[TensorLike] | str, either(one_of("io"), get_args(Tensors)[-1])]
 
 
 @checked
@@ -54,6 +56,12 @@ class Settings:
     preserve_all_tensors: bool = False
     # A delegate of your own is given each node as an Offer, and says whether it takes it.
     delegate: Annotated[str, one_of("xnnpack", "none")] | Callable[[Any], Any] | None = None
+
+    # How LiteRT is called
+    signature: str | None = None  # the only one that is used. With none, the first is stepped and all are counted
+    external: External = ()  # the tensors that lie in the caller's buffers, or "io" for all inputs and outputs
+    # Inputs, each with the output that is written into its buffer, or "cache" for every part of the KV cache.
+    same_buffer: Annotated[str, one_of("cache")] | Mapping[TensorLike, TensorLike] = field(default_factory=dict)
 
     # For the verdict
     budget: Room | None = None  # the bytes that there are for it
@@ -84,6 +92,8 @@ class Settings:
             raise UsageError(f'Only Micro takes {given}. Add runtime="micro" (on the command line, --runtime micro).')
         if self.delegate and self.runtime != "lite":
             raise UsageError("Only LiteRT has delegates. Leave out the delegate, or choose LiteRT as the runtime.")
+        if self.runtime != "lite" and (given := listing(name for name in HOW_IT_IS_CALLED if getattr(self, name))):
+            raise UsageError(f"Only LiteRT takes {given}: Micro runs the first subgraph, with all of it in the arena.")
         if self.partitioner and not self.delegate:
             raise UsageError('A partitioner groups the nodes that a delegate takes. Add one, as in delegate="xnnpack".')
 

@@ -2,10 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from typing_extensions import Unpack
 
+from arenalab.analysis.plans.bundle import BundlePlan
+from arenalab.analysis.plans.context import longest_context
+from arenalab.analysis.plans.lite_plan import LitePlan
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan_of, unless_failed
 from arenalab.analysis.plans.verdict import Verdict
@@ -14,13 +18,16 @@ from arenalab.analysis.record.recording import record_outline, record_with
 from arenalab.api.savings import ways_to_save
 from arenalab.common.arguments import checked
 from arenalab.common.errors import UsageError
-from arenalab.graph.loading import ModelLike, load
+from arenalab.graph.cache import kv_cache
+from arenalab.graph.loading import ModelLike, bundled, load
 from arenalab.options import Options, VerdictOptions
 from arenalab.settings import Settings
 from arenalab.trace.trace import Trace
 
 if TYPE_CHECKING:
     from arenalab.analysis.plans.several import Models, SeveralPlans
+
+ABOUT_ONE_MODEL = ("signature", "resize", "order", "keep", "offsets")
 
 
 @overload
@@ -34,15 +41,18 @@ def plan(
     inputs: Inputs = None,
     shared: bool = False,
     **options: Unpack[Options],
-) -> "Plan | SeveralPlans":
+) -> "Plan | SeveralPlans | BundlePlan":
     """Plan a model's memory, allocating none of it. The options are those of `Settings`.
 
     With `run` or `inputs` it is also invoked once, on those or on random ones, and `needed_bytes` is that run's peak.
     A list of models is planned for Micro: in separate arenas, or with `shared` in one.
+    A `.litertlm` with several models gets one report on them all.
     """
     if isinstance(model, list | tuple):
         return _several(model, run, inputs, shared, options)
-    return advised(unless_failed(trace_for(model, run, inputs, **options)))
+    return plan_bundle(model, run, inputs, **options) or advised(
+        unless_failed(trace_for(model, run, inputs, **options))
+    )
 
 
 def verdict(
@@ -60,7 +70,8 @@ def verdict(
     """
     if isinstance(model, list | tuple):
         return _several(model, run, inputs, shared, {**options, "budget": budget}).verdict
-    return advised(trace_for(model, run, inputs, budget=budget, **options)).verdict
+    bundle = plan_bundle(model, run, inputs, budget=budget, **options)
+    return (bundle or advised(trace_for(model, run, inputs, budget=budget, **options))).verdict
 
 
 def _several(models: "Models", run: bool, inputs: Inputs, shared: bool, options: Mapping[str, Any]) -> "SeveralPlans":
@@ -69,6 +80,24 @@ def _several(models: "Models", run: bool, inputs: Inputs, shared: bool, options:
     if run or inputs is not None:
         raise UsageError("Several models are planned, not run. On Micro a run takes no more, so leave that out.")
     return plan_several(models, shared, **options)
+
+
+@checked
+def plan_bundle(
+    model: ModelLike, run: bool = False, inputs: Inputs = None, **options: Unpack[Options]
+) -> BundlePlan | None:
+    """None unless it is a `.litertlm` with several models, and the options are about all of them."""
+    settings = Settings().but(**options)
+    is_about_one = run or inputs is not None or any(getattr(settings, name) for name in ABOUT_ONE_MODEL)
+    if is_about_one or settings.runtime != "lite" or len(members := bundled(model)) < 2:
+        return None
+    plans = []
+    for member in map(load, members):
+        has_no_cache = settings.same_buffer == "cache" and not kv_cache(member)
+        plans.append(plan_of(record_outline(member, settings.but(same_buffer={}) if has_no_cache else settings)))
+    total = sum(each.needed_bytes for each in plans)
+    found = [_with_longest_context(each, total - each.needed_bytes) for each in plans]
+    return BundlePlan(Path(str(model)).name, [each for each in found if isinstance(each, LitePlan)], settings)
 
 
 @checked
@@ -81,6 +110,14 @@ def trace_for(model: ModelLike, run: bool = False, inputs: Inputs = None, **opti
 
 def advised(trace: Trace) -> Plan:
     """Looking for savings takes a few more plans, so it is done only for one that needs them."""
-    found = plan_of(trace)
+    found = _with_longest_context(plan_of(trace))
     is_over = found.budget_bytes is not None and not trace.has_failed and found.verdict.is_over_budget
     return replace(found, savings=ways_to_save(found)) if is_over else found
+
+
+def _with_longest_context(found: Plan, others: int = 0) -> Plan:
+    """`others` is what other models take of the budget."""
+    budget = found.budget_bytes
+    if not (budget and isinstance(found, LitePlan) and found.cache.context and found.runs):
+        return found
+    return replace(found, longest_context=longest_context(found, budget - others))

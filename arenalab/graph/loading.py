@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol, runtime_checkable
@@ -11,7 +12,7 @@ from arenalab.common.arguments import checked
 from arenalab.common.bulk import in_bulk
 from arenalab.common.errors import ModelError, UsageError
 from arenalab.common.wording import printable
-from arenalab.graph.containers.unwrapping import unwrap
+from arenalab.graph.containers.unwrapping import model_names, unwrap
 from arenalab.graph.flatbuffer.reader import read
 from arenalab.graph.model import Model, Origin
 from arenalab.graph.validation import validate
@@ -52,6 +53,14 @@ def load(model: ModelLike, name: str = "model") -> Model:
         where, cause = printable(str(error.filename or model)), (error.strerror or str(error)).lower()
         raise ModelError(f"Cannot open {where}: {cause}. Give the path of a .tflite file.") from None
     return loaded
+
+
+def bundled(model: ModelLike) -> list[str]:
+    """For the path of a `.litertlm`, that of each model in it. What is wrong with a file is left for `load` to say."""
+    if isinstance(model, str | os.PathLike) and (path := os.path.expanduser(model)).lower().endswith(".litertlm"):
+        with suppress(ModelError, OSError, ValueError), open(path, "rb") as file:
+            return [f"{path}:{name}" for name in model_names(file)]
+    return []
 
 
 def _split(path: str) -> tuple[Path, str]:

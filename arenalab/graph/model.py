@@ -1,11 +1,13 @@
 """A model as its file states it. Nothing here changes when the model is planned or run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, Literal, NamedTuple
 
+from arenalab.common.errors import UsageError
 from arenalab.common.files import Source
+from arenalab.common.wording import listing, quoted
 from arenalab.graph.containers.c_reader import CArray
 from arenalab.graph.elements import UNSIZED, Shape, byte_size
 from arenalab.graph.sparsity import Sparsity
@@ -165,6 +167,7 @@ class Model:
     origin: Origin = field(default=Origin(), compare=False)
     header: Header = field(default=Header(), compare=False)
     undelegated: "Model | None" = field(default=None, compare=False)
+    entry: int = field(default=0, compare=False)  # the subgraph that the caller invokes: see `entered`
 
     @property
     def stored(self) -> "Model":
@@ -179,6 +182,25 @@ class Model:
     def entries(self) -> set[int]:
         """The subgraphs that a caller may invoke."""
         return {0, *(signature.subgraph for signature in self.signatures)}
+
+    @property
+    def input_ids(self) -> list[TensorId]:
+        """Of the subgraph that the caller invokes."""
+        return [TensorId(self.entry, index) for index in self.subgraphs[self.entry].inputs]
+
+    def entered(self, signature: str | None) -> "Model":
+        """The same model, to be invoked by this signature. With none, that is its first subgraph."""
+        subgraphs = {each.key: each.subgraph for each in self.signatures}
+        if signature is not None and signature not in subgraphs:
+            cure = f"Choose one of {listing(map(quoted, subgraphs), 12)}." if subgraphs else "The model has none."
+            raise UsageError(f"There is no signature {quoted(signature)}. {cure}")
+        entry = 0 if signature is None else subgraphs[signature]
+        return self if self.entry == entry else replace(self, entry=entry)
+
+    def reached(self, subgraph: int) -> set[int]:
+        """That subgraph, and all that it may call."""
+        callees = {callee for node in self.subgraphs[subgraph].nodes for callee in node.callees}
+        return {subgraph}.union(*map(self.reached, callees))
 
     def tensor(self, id: TensorId) -> TensorSpec:
         return self.subgraphs[id.subgraph].tensors[id.index]

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from arenalab.graph.model import Model
+from arenalab.graph.model import Kind, Model
 from arenalab.lite.calling import Call
+from arenalab.lite.planning.external import callers_buffers
 from arenalab.lite.planning.what_if import resized_inputs
 from arenalab.lite.subgraph import LiteSubgraph
 from arenalab.runtime.op import Op
@@ -29,18 +30,25 @@ class LiteRuntime(Runtime):
         self.resource_ids: dict[tuple[str, str], int] = {}  # by container and name
         self.hash_tables: dict[int, dict[object, object]] = {}  # by id
         self.initialized: set[int] = set()  # the subgraphs that CALL_ONCE has run
+        self.external = callers_buffers(model, settings)  # by tensor
         self.subgraphs = [LiteSubgraph(self, index) for index in range(len(model.subgraphs))]
 
     @property
     def main(self) -> LiteSubgraph:
-        return self.subgraphs[0]
+        return self.subgraphs[self.model.entry]
 
     def allocate_tensors(self, subgraph: int = 0) -> None:
-        """The delegate goes first, since it decides which nodes and tensors are left to plan."""
         graph = self.subgraphs[subgraph]
         for index, shape in resized_inputs(self.model, self.settings, subgraph):
             graph.resize_input_tensor(graph.tensors[index], shape)
+        self.allocate(graph)
+
+    def allocate(self, graph: LiteSubgraph) -> None:
+        """The delegate goes first, since it decides which nodes and tensors are left to plan."""
         self.apply_lazy_delegate()
+        for id, buffer in self.external.items():
+            if id.subgraph == graph.index and graph.tensors[id.index].kind is Kind.ARENA:
+                graph.set_custom_allocation(graph.tensors[id.index], buffer)
         graph.allocate_tensors()
 
     def apply_lazy_delegate(self) -> None:

@@ -6,11 +6,10 @@ preparing stops there and is taken up again in the middle of Invoke.
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from arenalab.common.errors import KernelError, StateError
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind
+from arenalab.lite.buffers import CallersBuffer
 from arenalab.lite.planning.shortcuts import Repeats, prepare
 from arenalab.lite.planning.what_if import planner_for
 from arenalab.runtime import calls
@@ -26,7 +25,7 @@ class LiteSubgraph(Subgraph):
         super().__init__(runtime, index)
         self.planner = planner_for(self)  # an ArenaPlanner
         self.prepare = Repeats().prepare if self.recorder.outlines else prepare  # either calls the kernel's Prepare
-        self.custom_allocations: dict[Tensor, np.ndarray] = {}
+        self.custom_allocations: dict[Tensor, CallersBuffer] = {}
         self.invokable = False
         self.has_dynamic_tensors = False
         self.next_to_prepare = 0
@@ -46,14 +45,17 @@ class LiteSubgraph(Subgraph):
         if not self.invokable:
             self.allocate_tensors()
 
-    def set_custom_allocation(self, tensor: Tensor, buffer: np.ndarray) -> None:
-        self.custom_allocations[tensor] = buffer
-        self.take_out_of_arena(tensor)
+    def set_custom_allocation(self, tensor: Tensor, buffer: CallersBuffer) -> None:
+        """Leaving the arena calls for a new plan. Going from one of the caller's buffers to another does not."""
+        self.invokable &= tensor.kind is Kind.CUSTOM
+        self.custom_allocations[tensor], tensor.kind = buffer, Kind.CUSTOM
+        self.record(Borrowed(tensor.id, None, buffer.number))
+        tensor.unbind()
 
-    def take_out_of_arena(self, tensor: Tensor, lender: Tensor | None = None) -> None:
-        """Its bytes will be somebody else's: the user's, or those of a tensor in the graph that calls this one."""
+    def take_out_of_arena(self, tensor: Tensor, lender: Tensor) -> None:
+        """Its bytes will be those of a tensor in the graph that calls this one."""
         tensor.kind = Kind.CUSTOM
-        self.record(Borrowed(tensor.id, lender.id if lender else None))
+        self.record(Borrowed(tensor.id, lender.id))
         tensor.unbind()
         self.invokable = False
 
@@ -61,6 +63,7 @@ class LiteSubgraph(Subgraph):
         if self.invokable and not first_dynamic(self.inputs):  # nothing can have changed
             if not self.planner.has_non_persistent_memory:
                 self.planner.acquire_non_persistent_memory()
+            self.bind_custom_allocations(self.next_to_place - 1)
             return
         self.invokable = False
         self.next_to_prepare = self.next_to_place = 0
@@ -81,10 +84,7 @@ class LiteSubgraph(Subgraph):
     def bind_custom_allocations(self, last: int) -> None:
         for tensor, buffer in self.custom_allocations.items():
             if tensor.kind is Kind.CUSTOM and self.planner.lives.first.get(tensor, 0) <= last:
-                if buffer.nbytes < tensor.bytes:
-                    needs = f"{tensor.label} needs {tensor.bytes:,} bytes, but its buffer has {buffer.nbytes:,}"
-                    raise StateError(f"{needs}. Supply a larger one.")
-                tensor.bind(None, buffer)
+                buffer.hold(tensor, self.runtime.backed)
 
     def prepare_ops_starting_at(self, first: int) -> int:
         """Have each kernel size its outputs, until one cannot. Returns the last node prepared."""

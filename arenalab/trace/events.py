@@ -93,6 +93,7 @@ class Borrowed(Event):
 
     tensor: TensorId
     lender: TensorId | None  # None for the user
+    buffer: int | None = None  # the user's, by number. Tensors with the same number have the same bytes
 
     def changes(self) -> Iterator[Change]:
         yield from ((self.tensor, "kind", Kind.CUSTOM), (self.tensor, "offset", None))

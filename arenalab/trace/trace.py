@@ -13,7 +13,7 @@ from arenalab.graph.in_place import InPlace
 from arenalab.graph.lookup import labels
 from arenalab.graph.model import Model, TensorId
 from arenalab.settings import Settings
-from arenalab.trace.events import Event, InvokeFinished, Prepared, Stopped
+from arenalab.trace.events import Borrowed, Event, InvokeFinished, Prepared, Stopped
 from arenalab.trace.recorder import Step
 from arenalab.trace.state import State
 
@@ -31,6 +31,7 @@ class Trace:
     timeline: tuple[Column, ...] = ()  # Micro: what each planner step stands for
     overlaps: Mapping[str, InPlace | None] = field(default_factory=dict)  # what each operator's kernel bore, then
     record_whole: Callable[[], "Trace"] | None = None  # if this is only an outline
+    others: tuple["Trace", ...] | None = None  # an outline comes with those of the model's other entries
 
     def __len__(self) -> int:
         return len(self.steps)
@@ -69,7 +70,7 @@ class Trace:
     def high_water(self, step: int) -> int:
         """That of the main arena, as `state` has it. Only the last change counts, so this looks back no further."""
         for earlier in reversed(self.steps[: self.number(step) + 1]):
-            if earlier.subgraph == 0 or self.settings.platform.has_one_arena:
+            if earlier.subgraph == self.model.entry or self.settings.platform.has_one_arena:
                 changed = {name: value for tensor, name, value in earlier.event.changes() if tensor is None}
                 if "high_water" in changed:
                     return changed["high_water"]
@@ -113,6 +114,11 @@ class Trace:
             for _, event in self.events(Prepared)
             for sized in event.temporaries
         }
+
+    @cached_property
+    def buffers(self) -> dict[TensorId, int]:
+        """The tensors that end up in the caller's buffers, each with the number of its buffer."""
+        return {event.tensor: event.buffer for _, event in self.events(Borrowed) if event.buffer is not None}
 
     @cached_property
     def purposes(self) -> dict[TensorId, str]:

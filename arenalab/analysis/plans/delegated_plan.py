@@ -1,6 +1,6 @@
 """LiteRT's plan with a delegate: who runs which node, and the whole bill."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -30,8 +30,9 @@ class DelegatedPlan(LitePlan):
 
     @property
     def execution_plan(self) -> list[int | list[int]]:
-        """The main subgraph's steps: a node of the file, or a list of those that one delegate node replaces."""
-        return [step if isinstance(step, int) else list(step) for step in self.outline.model.main.execution_plan]
+        """The invoked subgraph's steps: a node of the file, or a list of those that one delegate node replaces."""
+        graph = self.outline.model.subgraphs[self.outline.model.entry]
+        return [step if isinstance(step, int) else list(step) for step in graph.execution_plan]
 
     @cached_property
     def left_out(self) -> list[LeftOut]:
@@ -57,7 +58,7 @@ class DelegatedPlan(LitePlan):
     @property
     def description(self) -> str:
         about = "about " * bool(self.bill.estimated)
-        return f"{about}{size(self.needed_bytes)} in all, with an arena of {size(self.arena_bytes)}"
+        return f"{about}{size(self.needed_bytes)} in all, with {self._largest_arena}"
 
     @property
     def estimated_bytes(self) -> int:
@@ -75,14 +76,13 @@ class DelegatedPlan(LitePlan):
             "execution_plan": self.execution_plan,
             "left_out": [node._asdict() for node in self.left_out],
             "workspace_bytes": self.workspace_bytes,
-            "total_bytes": self.bill.total,
             "mapped_bytes": self.mapped_bytes,
             "bill": [item._asdict() for item in self.bill.items],
         } | super().figures()
 
     def sections(self) -> list[str]:
-        bill, *rest = super().sections()
-        return [bill, self._partitions(), *rest]
+        bill, cache, *rest = super().sections()
+        return [bill, cache, self._partitions(), *rest]
 
     def summary(self) -> list[str]:
         file = Item("the file, besides", self.mapped_bytes, "mapped, so the system may drop its pages")
@@ -104,15 +104,17 @@ class DelegatedPlan(LitePlan):
         taken, partitions = nodes - len(self.left_out), len(list(self.outline.events(SubsetReplaced)))
         share = f"{taken:,} of the {count(nodes, 'node')}, in {count(partitions, 'partition')}"
         lines = [f"{capitalized(self._who)} takes {share if taken else 'no node'}."]
-        lines[0] += " These stay with LiteRT, by their numbers in the file:" * bool(self.left_out)
         groups = defaultdict(list)
         for node in self.left_out:
             groups[node.subgraph, node.op, node.cure].append(node)
-        for (subgraph, op, cure), alike in list(groups.items())[:REASONS_SHOWN]:
+        if len(groups) > REASONS_SHOWN:
+            ops = Counter(printable(node.op) for node in self.left_out).most_common()
+            left = listing(f"{op} ({number:,})" for op, number in ops)
+            return f"{lines[0]} For the reasons, see .left_out (--json).\nLiteRT keeps {left}."
+        lines[0] += " These stay with LiteRT, by their numbers in the file:" * bool(self.left_out)
+        for (subgraph, op, cure), alike in groups.items():
             where = f" of subgraph {subgraph}" if subgraph else ""
             first = "" if len({node.reason for node in alike}) == 1 else f"at {alike[0].node}, "
             numbers = listing(str(node.node) for node in alike)
             lines.append(f"  {printable(op)} {numbers}{where}: {first}{alike[0].reason}. {cure}".rstrip())
-        if len(groups) > REASONS_SHOWN:
-            lines.append("  The others are in .left_out (on the command line, --json).")
         return "\n".join(lines)

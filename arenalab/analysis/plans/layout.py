@@ -62,7 +62,9 @@ class Layout:
         return sorted((b for b in self.blocks if b.first <= column <= b.last), key=lambda b: -b.bytes)
 
 
-def layout(trace: Trace, state: State, arena: int = 0) -> Layout:
+def layout(trace: Trace, state: State, arena: int | None = None) -> Layout:
+    """With no `arena`, that of the subgraph that is invoked."""
+    arena = trace.model.entry if arena is None else arena
     columns = trace.columns(arena)
     members = {
         id: t for id, t in state.tensors.items() if t.kind is Kind.ARENA and state.arena_of(id.subgraph) == arena

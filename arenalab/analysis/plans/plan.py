@@ -41,7 +41,10 @@ class Plan(ABC):
     def _repr_html_(self) -> str:
         is_judged = self.outline.settings.budget is not None
         colour = BAD if not self.verdict else GOOD if is_judged else NEUTRAL
-        return card(repr(self), [thumbnail(self.outline, self.layout)], colour)
+        return card(repr(self), [self.picture()], colour)
+
+    def picture(self) -> str:
+        return thumbnail(self.outline, self.layout)
 
     @abstractmethod
     def sections(self) -> list[str]:
@@ -99,7 +102,7 @@ class Plan(ABC):
 
     @cached_property
     def layout(self) -> Layout:
-        """Of the main arena."""
+        """Of the arena of the subgraph that is invoked."""
         return layout(self.outline, self.state)
 
     @property

@@ -1,38 +1,54 @@
 """The paragraphs that the reports of all runtimes have."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 
-from arenalab.analysis.plans.layout import Layout, layout
+from arenalab.analysis.plans.layout import Block, Layout, layout
 from arenalab.common import wording
 from arenalab.common.wording import count, listing, printable, size
-from arenalab.graph.model import Model
+from arenalab.graph.model import Model, TensorId
 from arenalab.graph.versions import oldest_runtime, operator_versions
 from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
 
-BLOCKS_SHOWN = 12
+BLOCKS_SHOWN, GROUPS_SHOWN = 12, 4
 OPERATORS_SHOWN = 12
 
 
-def peak_and_floor(trace: Trace, state: State) -> list[str]:
-    """The node that sets the main arena's size, what is alive there, and how far the plan is above that."""
-    arena = layout(trace, state)
-    return [_peak(trace, state, arena), _floor(arena)] if arena.floor else []
+def peak_and_floor(
+    trace: Trace, state: State, number: int | None = None, groups: Mapping[TensorId, str] | None = None
+) -> list[str]:
+    """The node that sets an arena's size, what is alive there, and how far the plan is above that.
+
+    Tensors for which `groups` has the same name share a row, and then fewer rows are shown.
+    """
+    arena = layout(trace, state, number)
+    return [f"{_peak(trace, state, arena, groups or {})}\n{_floor(arena)}"] if arena.floor else []
 
 
-def _peak(trace: Trace, state: State, arena: Layout) -> str:
+def _peak(trace: Trace, state: State, arena: Layout, groups: Mapping[TensorId, str]) -> str:
     subgraph, node = arena.columns[arena.peak]
-    alive = arena.alive_at(arena.peak)
+    alike: dict[object, list[Block]] = defaultdict(list)
+    for block in arena.alive_at(arena.peak):
+        alike[groups.get(block.tensor, block.tensor)].append(block)
+    alive = sorted(alike.values(), key=lambda blocks: -sum(block.bytes for block in blocks))
+    shown = GROUPS_SHOWN if groups else BLOCKS_SHOWN
     rows = [("bytes", "offset", "tensor", "shape", "")]
-    for block in alive[:BLOCKS_SHOWN]:
-        tensor = state.tensors[block.tensor]
-        sharers = listing((trace.labels[alias] for alias in block.aliases), 2)
-        remark = "temporary" if block.is_temporary else f"shared with {sharers}" if sharers else ""
-        shape = f"{wording.shape(tensor.shape)} {tensor.type}"
-        rows.append((f"{block.bytes:,}", f"{block.offset:,}", block.label, shape, remark))
+    rows += [_row(trace, state, blocks, groups) for blocks in alive[:shown]]
     where = "before the first node" if node is None else f"at {trace.node_label(subgraph, node)}"
-    more = [f"  and {count(len(alive) - BLOCKS_SHOWN, 'smaller one')}"] if len(alive) > BLOCKS_SHOWN else []
+    more = [f"  and {count(sum(map(len, alive[shown:])), 'smaller one')}"] if alive[shown:] else []
     return "\n".join([f"The peak is {where}, where {size(arena.floor)} are alive:", table(rows, numeric=2), *more])
+
+
+def _row(
+    trace: Trace, state: State, blocks: list[Block], groups: Mapping[TensorId, str]
+) -> tuple[str, str, str, str, str]:
+    block, tensor = blocks[0], state.tensors[blocks[0].tensor]
+    if len(blocks) > 1:
+        return f"{sum(each.bytes for each in blocks):,}", "", groups[block.tensor], count(len(blocks), "tensor"), ""
+    sharers = listing((trace.labels[alias] for alias in block.aliases), 2)
+    remark = "temporary" if block.is_temporary else f"shared with {sharers}" if sharers else ""
+    return f"{block.bytes:,}", f"{block.offset:,}", block.label, f"{wording.shape(tensor.shape)} {tensor.type}", remark
 
 
 def _floor(arena: Layout) -> str:

@@ -11,13 +11,15 @@ from arenalab.trace.recorder import Step
 from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
 
+NO_SUBGRAPH = -1  # signatures may share a buffer of the caller's
+
 
 class HeapBlock(NamedTuple):
     """One request to the system's allocator."""
 
-    kind: Kind  # ARENA or PERSISTENT for a whole arena, DYNAMIC for a tensor on the heap
+    kind: Kind  # ARENA or PERSISTENT for a whole arena, DYNAMIC for a tensor on the heap, CUSTOM for the caller's
     subgraph: int
-    tensor: int | None = None  # the index of that tensor
+    tensor: int | None = None  # the index of that tensor, or the number of the caller's buffer
 
 
 class ResourceVariable(NamedTuple):
@@ -32,6 +34,10 @@ def most_held(trace: Trace) -> Counter[HeapBlock]:
     for step in trace.steps:
         for block, bytes in _sizes(step):
             held[block] = max(held[block], bytes)
+    for id, number in trace.buffers.items():
+        if (tensor := trace.final.tensors[id]).kind is Kind.CUSTOM:
+            block = HeapBlock(Kind.CUSTOM, NO_SUBGRAPH, number)
+            held[block] = max(held[block], tensor.bytes)
     return held
 
 

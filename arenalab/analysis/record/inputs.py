@@ -14,6 +14,7 @@ from arenalab.analysis.record.arrays import feed_array
 from arenalab.analysis.record.images import decoded_image, feed_image
 from arenalab.analysis.record.input_file import Fed, FileLike, Inlet, InputFile, Unusable
 from arenalab.analysis.record.metadata import metadata_of
+from arenalab.analysis.record.prompt import Prompt
 from arenalab.analysis.record.real_values import RealRange, calibrated_range
 from arenalab.analysis.record.sounds import feed_sound
 from arenalab.common.arguments import Count, checked
@@ -26,9 +27,9 @@ from arenalab.runtime.tensor import Tensor
 from arenalab.trace.events import InvokeStarted
 from arenalab.trace.trace import Trace
 
-# An array or a file for the only input, a tuple with one for each, a dictionary by tensor, or a list of those by
-# invocation.
-Inputs = np.ndarray | FileLike | InputFile | tuple[Any, ...] | Mapping[Any, Any] | list[Any] | None
+# An array or a file for the only input, a tuple with one for each, a dictionary by tensor, a prompt, or a list of
+# those by invocation.
+Inputs = np.ndarray | FileLike | InputFile | Prompt | tuple[Any, ...] | Mapping[Any, Any] | list[Any] | None
 
 
 class InputWarning(UserWarning):
@@ -53,8 +54,8 @@ def by_tensor(model: Model, tensors: Sequence[Tensor], given: Inputs) -> dict[Te
     """What one invocation is given for each input. Paths and bytes become files, unless the input takes text."""
     by_id = {}
     if isinstance(given, Mapping):
-        by_id = {find_tensor(model, wanted): values for wanted, values in given.items()}
-    elif given is not None:
+        by_id = {_input(model, wanted): values for wanted, values in given.items()}
+    elif given is not None and not isinstance(given, Prompt):
         arrays = given if isinstance(given, tuple) else (given,)
         if len(arrays) != len(tensors):
             raise UsageError(
@@ -98,6 +99,12 @@ def input_notes(trace: Trace, given: Inputs) -> list[str]:
                 notes.append(" ".join(filter(None, [opening, fed.done, _assumptions(fed)])))
         break
     return notes
+
+
+def _input(model: Model, wanted: Any) -> TensorId:
+    """A signature may take and return a tensor under one name."""
+    keys = {key: at for each in model.signatures if each.subgraph == model.entry for key, at in each.inputs.items()}
+    return TensorId(model.entry, keys[wanted]) if wanted in keys else find_tensor(model, wanted)
 
 
 def _is_file(given: object, type: str) -> bool:

@@ -7,8 +7,9 @@ from typing import Any
 from typing_extensions import Unpack
 
 from arenalab.analysis.record.inputs import Inputs, arrays_for, by_invocation
+from arenalab.analysis.record.prompt import Generator, Prompt
 from arenalab.common.bulk import in_bulk
-from arenalab.common.errors import KernelError, LimitError, UnsupportedError
+from arenalab.common.errors import KernelError, LimitError, UnsupportedError, UsageError
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.model import Kind, Model
 from arenalab.graph.order import reordered
@@ -28,7 +29,7 @@ from arenalab.trace.trace import Trace
 def record(model: ModelLike, inputs: Inputs = None, invocations: int = 1, **options: Unpack[Options]) -> Trace:
     """Every step of planning `model` and invoking it, on `inputs` or else on seeded random ones.
 
-    `inputs` is an array, a dictionary of arrays by tensor, or a list of those with one for each invocation.
+    `inputs` is an array, a dictionary of arrays by tensor, a `Prompt`, or a list with one for each invocation.
     A failure of the model's own becomes the last step. The options are those of `Settings`.
     """
     return record_with(load(model), Settings().but(**options), inputs, invocations)
@@ -47,22 +48,36 @@ def record_with(
 
     Without `inspects`, steps lack their call stack and values, which only the stepper shows.
     """
-    model = model.stored if settings.order is None else reordered(model.stored, settings.order)
+    model = _as_invoked(model, settings)
     return _record(_factory(model, settings, inspects), by_invocation(inputs, invocations), compute)
+
+
+def _as_invoked(model: Model, settings: Settings) -> Model:
+    model = model.stored.entered(settings.signature)
+    if settings.order is not None and model.entry:
+        raise UsageError("Only the first subgraph can be put in another order. Leave out the order or the signature.")
+    return model if settings.order is None else reordered(model, settings.order)
 
 
 @in_bulk()
 def record_outline(model: Model, settings: Settings) -> Trace:
-    """As little as a plan needs. Its `whole` is recorded when it is first asked for."""
+    """As little as a plan needs, for every entry. The `whole` of each is recorded when it is first asked for."""
     if not _is_repeatable(model, settings):
         return record_with(model, settings, invocations=0, inspects=False)
+    model = _as_invoked(model, settings)
+    runtime = LiteRuntime(model, settings, Recorder(inspects=False, outlines=True), backed=False)
 
-    def record_whole() -> Trace:
-        with only_builtin_kernels():
-            return record_with(model, settings, invocations=0, inspects=False)
+    def outline(entry: int) -> Trace:
+        @in_bulk()
+        def record_whole() -> Trace:
+            with only_builtin_kernels():
+                return _record(_factory(model, settings, inspects=False), [], compute=False, entry=entry)
 
-    runtime = LiteRuntime(model.stored, settings, Recorder(inspects=False, outlines=True), backed=False)
-    return replace(_attempt(runtime, [], entry=0), record_whole=record_whole)
+        runtime.recorder.steps.clear()
+        return replace(_attempt(runtime, [], entry), record_whole=record_whole)
+
+    first = outline(model.entry)
+    return replace(first, others=tuple(map(outline, _other_entries(first))))
 
 
 def _is_repeatable(model: Model, settings: Settings) -> bool:
@@ -74,14 +89,28 @@ def _is_repeatable(model: Model, settings: Settings) -> bool:
 
 def record_other_entries(trace: Trace) -> list[Trace]:
     """With an arena for each subgraph, another signature or an initializer is allocated only when it is called for."""
+    if trace.others is not None:
+        return list(trace.others)
+    if not (entries := _other_entries(trace)):
+        return []
+    create = _factory(trace.model.stored, trace.settings, inspects=False)
+    return [_record(create, [None] * (trace.has_run and is_called(trace, n)), True, n) for n in entries]
+
+
+def is_called(trace: Trace, entry: int) -> bool:
+    """With the option `signature`, the other signatures are not."""
+    return trace.settings.signature is None or entry == trace.model.entry or entry not in trace.model.entries
+
+
+def _other_entries(trace: Trace) -> list[int]:
+    """A delegate packs the weights of every signature, even of one that is never called."""
     model, settings = trace.model.stored, trace.settings
     nodes = (node for graph in model.subgraphs for node in graph.nodes)
     wanted = model.entries | {callee for node in nodes if node.op == "CALL_ONCE" for callee in node.callees}
     if settings.platform.has_one_arena or len(wanted) == 1:
         return []
     begun = {step.subgraph for step in trace.steps if isinstance(step.event, Started)}
-    create, runs = _factory(model, settings, inspects=False), [None] if trace.has_run else []
-    return [_record(create, runs, compute=True, entry=entry) for entry in sorted(wanted - begun)]
+    return [entry for entry in sorted(wanted - begun) if settings.delegate or is_called(trace, entry)]
 
 
 def _runtime_class(settings: Settings) -> type[Runtime]:
@@ -98,7 +127,7 @@ def _factory(model: Model, settings: Settings, inspects: bool) -> Callable[[bool
     return lambda backed: create(Recorder(ends_run=True, inspects=inspects), backed)
 
 
-def _record(create: Callable[[bool], Runtime], runs: list[Any], compute: bool, entry: int = 0) -> Trace:
+def _record(create: Callable[[bool], Runtime], runs: list[Any], compute: bool, entry: int | None = None) -> Trace:
     """`runs` holds the inputs of each invocation. What cannot be computed is recorded again, without values."""
     why_not_run = ""
     if compute and runs:
@@ -109,9 +138,10 @@ def _record(create: Callable[[bool], Runtime], runs: list[Any], compute: bool, e
     return _attempt(create(False), runs, entry, why_not_run)
 
 
-def _attempt(runtime: Runtime, runs: list[Any], entry: int, why_not_run: str = "") -> Trace:
+def _attempt(runtime: Runtime, runs: list[Any], entry: int | None, why_not_run: str = "") -> Trace:
     """A failure of the model's own becomes the last step."""
     recorder, allocated = runtime.recorder, None
+    entry = runtime.model.entry if entry is None else entry
     record = recorder.for_subgraph(entry)
     try:
         runtime.allocate_tensors(entry)
@@ -127,11 +157,15 @@ def _attempt(runtime: Runtime, runs: list[Any], entry: int, why_not_run: str = "
     except KernelError as error:
         recorder.on = True
         record(Stopped(str(error), failed=True), raising_line(error))
-    return runtime.trace(allocated)
+    trace = runtime.trace(allocated)
+    return trace if entry == trace.model.entry else replace(trace, model=replace(trace.model, entry=entry))
 
 
 def _run(graph: Subgraph, runs: list[Any]) -> None:
     for seed, given in enumerate(runs):
+        if isinstance(given, Prompt):
+            Generator(graph.runtime, given).run()
+            continue
         arrays = arrays_for(graph.runtime.model, graph.inputs, given, seed)
         graph.fit_inputs([array.shape for array in arrays])
         for tensor, array in zip(graph.inputs, arrays, strict=True):

@@ -47,6 +47,7 @@ class Audit:
         self._shadow = Shadow()
         self._step = 0
         self._decided: dict[TensorId, int] = {}
+        self._buffers: dict[TensorId, int] = {}  # the caller's
         self._places: dict[TensorId, Place | None] = {}  # as of this step
         self._walk = Walk(trace.model, self._see)
         self._calls: dict[int, _Call] = {}  # by the caller's depth
@@ -66,7 +67,7 @@ class Audit:
         self._calls.clear()
         self._places.clear()
         entries = {step.subgraph for step in self.trace.steps if step.depth == 0 and type(step.event) is events.Started}
-        for subgraph in sorted((entries or {0}) - self.finished):
+        for subgraph in sorted((entries or {self.trace.model.entry}) - self.finished):
             self._walk.through(subgraph)
 
     def _see(self, event: events.Event, subgraph: int, depth: int) -> None:
@@ -76,6 +77,8 @@ class Audit:
             self._calls.pop(depth, None)
         elif isinstance(event, (events.Placed, events.Moved)):
             self._decided[event.tensor] = self._step
+        elif isinstance(event, events.Borrowed) and event.buffer is not None:
+            self._decided[event.tensor], self._buffers[event.tensor] = self._step, event.buffer
         elif isinstance(event, events.VariablesReset):
             self._write_all(event.tensors, None)
         elif isinstance(event, events.Calling):
@@ -203,7 +206,7 @@ class Audit:
     def _is_sound(self, node: Node, input: TensorId, output: TensorId) -> bool:
         """Whether `output` lies exactly on `input`, in an operator that can bear that."""
         here, there = self._place(input), self._place(output)
-        if not (here and there and here.offset == there.offset and node.outputs[:1] == (output.index,)):
+        if not (here and there and here[:2] == there[:2] and node.outputs[:1] == (output.index,)):
             return False
         states, rule = self.state.tensors, self.trace.overlaps.get(node.op)
         positions = [position for position, index in enumerate(node.inputs) if index == input.index]
@@ -242,6 +245,8 @@ class Audit:
 
     def _find_place(self, id: TensorId) -> Place | None:
         tensor = self.state.tensors[id]
+        if tensor.kind is Kind.CUSTOM and id in self._buffers and tensor.bytes:
+            return Place(~self._buffers[id], 0, tensor.bytes, id, self._decided[id])
         if tensor.kind is not Kind.ARENA or not tensor.bytes:
             return None
         holder = self.state.holder(id)

@@ -10,7 +10,7 @@ from typing_extensions import Unpack
 from arenalab.analysis.plans.card import BAD, GOOD, NEUTRAL, card
 from arenalab.analysis.plans.layout import layout
 from arenalab.analysis.plans.picture import thumbnail
-from arenalab.analysis.record.recording import record, record_other_entries, record_with
+from arenalab.analysis.record.recording import is_called, record, record_other_entries, record_with
 from arenalab.analysis.sanitizer.audit import Audit
 from arenalab.analysis.sanitizer.delegates import delegate_notes
 from arenalab.analysis.sanitizer.faults import Fault, author, faults_of, symptom
@@ -55,7 +55,8 @@ def _with_other_signatures(trace: Trace) -> Trace:
     """Plan those too, after the main one. The report lists one that fails as unchecked."""
     if trace.stopped:
         return trace
-    steps = (step for other in record_other_entries(trace) for step in other.steps)
+    others = (other for other in record_other_entries(trace) if is_called(trace, other.model.entry))
+    steps = (step for other in others for step in other.steps)
     return replace(trace, steps=(*trace.steps, *(step for step in steps if not isinstance(step.event, Stopped))))
 
 
@@ -105,7 +106,9 @@ class Report:
     @property
     def unchecked(self) -> list[int]:
         """The subgraphs that were not followed to their end: nothing calls them, or their sizes await a run."""
-        return [number for number in range(len(self.trace.model.subgraphs)) if number not in self.audit.finished]
+        model = self.trace.model
+        wanted = model.reached(model.entry) if self.trace.settings.signature else set(range(len(model.subgraphs)))
+        return sorted(wanted - self.audit.finished)
 
     def fate(self, tensor: TensorLike) -> Fate:
         """Tell "computed wrong" from "computed right, overwritten later"."""

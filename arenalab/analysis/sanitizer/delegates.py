@@ -6,10 +6,10 @@ from arenalab.analysis.record.recording import record_with
 from arenalab.analysis.sanitizer.audit import Audit
 from arenalab.analysis.sanitizer.faults import symptom
 from arenalab.common.wording import count
-from arenalab.settings import Settings
+from arenalab.settings import HOW_IT_IS_CALLED, Settings
 from arenalab.trace.delegate_events import SubsetReplaced
 
-REAL_CHOICES = ("kernels", "num_threads", "resize", "delegate")  # any other makes the run a what-if
+REAL_CHOICES = ("kernels", "num_threads", "resize", "delegate", *HOW_IT_IS_CALLED)  # any other makes a what-if
 
 
 def delegate_notes(audit: Audit) -> Iterator[str]:

@@ -99,6 +99,8 @@ class _Explainer:
             cause = self.branch(hazard)
         elif writer is None or writer.place is None:
             cause = self.unwritten(hazard)
+        elif hazard.place.arena < 0:
+            cause = self.one_buffer(hazard, writer.place)
         elif self.is_variable(hazard.tensor):
             cause = self.variable(hazard)
         elif writer.place.holder == hazard.place.holder and writer.tensor in self.shares:
@@ -125,6 +127,10 @@ class _Explainer:
             f"It gets whatever is left at offset {hazard.place.offset:,}.",
             f"Make {name} an input, a constant, a variable or the output of an earlier node.",
         )
+
+    def one_buffer(self, hazard: Hazard, there: Place) -> _Cause:
+        both = f"{self.labels[hazard.place.holder]} and {self.labels[there.holder]}"
+        return _Cause(max(hazard.place.decided, there.decided), f"{both} are one buffer.", "Give each its own.")
 
     def loop(self, hazard: Hazard) -> _Cause:
         name = self.labels[hazard.tensor]

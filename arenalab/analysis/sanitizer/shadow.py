@@ -9,7 +9,7 @@ from arenalab.graph.model import TensorId
 
 
 class Place(NamedTuple):
-    arena: int
+    arena: int  # negative for a buffer of the caller's
     offset: int
     end: int
     holder: TensorId  # whose allocation it is

@@ -18,6 +18,7 @@ from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import Kind, Signature
 from arenalab.graph.order import reordered
+from arenalab.lite.buffers import CallersBuffer
 from arenalab.lite.compat import access
 from arenalab.lite.compat.delegates import LoadedDelegate
 from arenalab.lite.compat.details import op_details, signature_of, tensor_details
@@ -87,9 +88,10 @@ class Interpreter:
             raise UsageError("Interpreter is LiteRT's. For TFLite Micro, use arenalab.MicroInterpreter.")
         model = load(given[0]) if settings.order is None else reordered(load(given[0]), settings.order)
         self.experimental_compress_quantization_zero_points = experimental_compress_quantization_zero_points
-        self._runtime = LiteRuntime(model, settings, Recorder(on=record))
+        self._runtime = LiteRuntime(model.entered(settings.signature), settings, Recorder(on=record))
         self._main = self._runtime.main
         self._holders = access.Holders()
+        self._buffers: dict[int, int] = {}  # the number of each of the caller's, by its address
         self._allocated: int | None = None  # the step that completed the first AllocateTensors
         for tensor, shape in (settings.resize or {}).items():
             self.resize_tensor_input(tensor, shape)
@@ -122,7 +124,7 @@ class Interpreter:
     def set_tensor(self, tensor_index: TensorLike, value: ArrayLike) -> None:
         access.write(self._find(tensor_index), value)
 
-    def get_tensor(self, tensor_index: TensorLike, subgraph_index: int = 0) -> Any:
+    def get_tensor(self, tensor_index: TensorLike, subgraph_index: int | None = None) -> Any:
         """A copy of the tensor's bytes as they are now. Warns if a later node has reused them."""
         tensor = self._find(tensor_index, subgraph_index)
         copy = access.read(tensor).copy()
@@ -148,7 +150,7 @@ class Interpreter:
     def get_output_details(self) -> list[Details]:
         return [self._details(tensor) for tensor in self._main.outputs]
 
-    def get_tensor_details(self, subgraph_index: int = 0) -> list[Details]:
+    def get_tensor_details(self, subgraph_index: int | None = None) -> list[Details]:
         return [self._details(tensor) for tensor in self._subgraph(subgraph_index).tensors]
 
     def num_subgraphs(self) -> int:
@@ -177,7 +179,7 @@ class Interpreter:
         }
 
     @checked
-    def _get_tensor_details(self, tensor_index: TensorLike, subgraph_index: int = 0) -> Details:
+    def _get_tensor_details(self, tensor_index: TensorLike, subgraph_index: int | None = None) -> Details:
         return self._details(self._find(tensor_index, subgraph_index))
 
     @checked
@@ -213,7 +215,8 @@ class Interpreter:
             raise UsageError(
                 "A buffer is a writable, contiguous NumPy array of numbers, such as np.zeros(n, np.uint8)."
             )
-        self._runtime.subgraphs[tensor.id.subgraph].set_custom_allocation(tensor, buffer)
+        number = self._buffers.setdefault(buffer.ctypes.data, len(self._runtime.external) + len(self._buffers))
+        self._runtime.subgraphs[tensor.id.subgraph].set_custom_allocation(tensor, CallersBuffer(number, buffer))
 
     @property
     def trace(self) -> Trace:
@@ -224,8 +227,7 @@ class Interpreter:
 
     def _allocate(self, graph: LiteSubgraph) -> None:
         with _recording_failure(graph):
-            self._runtime.apply_lazy_delegate()
-            graph.allocate_tensors()
+            self._runtime.allocate(graph)
         if self._allocated is None:
             self._allocated = len(self._runtime.recorder.steps) - 1
 
@@ -234,17 +236,18 @@ class Interpreter:
             self._runtime.before_node = progress
             graph.invoke()
 
-    def _subgraph(self, index: int) -> LiteSubgraph:
+    def _subgraph(self, index: int | None) -> LiteSubgraph:
+        index = self._main.index if index is None else index
         if not 0 <= index < self.num_subgraphs():
             raise UsageError(f"subgraph_index is out of range: {index}. Choose from 0 to {self.num_subgraphs() - 1}.")
         return self._runtime.subgraphs[index]
 
-    def _find(self, wanted: TensorLike, subgraph: int = 0) -> Tensor:
+    def _find(self, wanted: TensorLike, subgraph: int | None = None) -> Tensor:
         """By index as in LiteRT, which reaches temporaries too, or else by name."""
         if isinstance(wanted, int | np.integer):
             if 0 <= wanted < len(tensors := self._subgraph(subgraph).tensors):
                 return tensors[wanted]
-            wanted = (subgraph, int(wanted))
+            wanted = (self._subgraph(subgraph).index, int(wanted))
         id = find_tensor(self._runtime.model, wanted)
         return self._runtime.subgraphs[id.subgraph].tensors[id.index]
 

@@ -34,7 +34,8 @@ def resized_inputs(model: Model, settings: Settings, subgraph: int) -> Iterator[
     for wanted, shape in (settings.resize or {}).items():
         id = find_tensor(model, wanted)
         if id.subgraph not in model.entries or id.index not in model.subgraphs[id.subgraph].inputs:
-            raise UsageError(f"Only inputs can be resized, and {wanted!r} is none. They are {list(model.main.inputs)}.")
+            inputs = [id.index for id in model.input_ids]
+            raise UsageError(f"Only inputs can be resized, and {wanted!r} is none. They are {inputs}.")
         if id.subgraph == subgraph:
             yield id.index, shape
 

@@ -1,0 +1,138 @@
+"""The caller's buffers: `external`, `same_buffer`, and the stand-in for CompiledModel against the real one."""
+
+import numpy as np
+import pytest
+
+import arenalab
+from arenalab.common.errors import UsageError
+from arenalab.course.decoder.network import decoder
+from arenalab.lite.compat.compiled import CompiledModel, TensorBuffer
+
+
+def both(graph):
+    real = pytest.importorskip("ai_edge_litert.compiled_model", reason="ai-edge-litert has no wheel for this platform")
+    content = graph.to_bytes()
+    return real.CompiledModel.from_buffer(content), CompiledModel.from_buffer(content)
+
+
+def described(model):
+    keys, numbers = list(model.get_signature_list()), range(model.get_num_signatures())
+    return [
+        model.get_signature_list(),
+        [model.get_signature_by_index(number) for number in numbers],
+        [model.get_signature_index(key) for key in [*keys, "other"]],
+        [(model.get_input_tensor_details(key), model.get_output_tensor_details(key)) for key in keys],
+        [(model.get_input_buffer_requirements(0, n), model.get_output_buffer_requirements(0, n)) for n in numbers],
+        [buffer.get_tensor_details() for buffer in model.create_output_buffers(0)],
+        model.is_fully_accelerated(),
+    ]
+
+
+@pytest.mark.parametrize("build", [decoder, lambda: arenalab.example("chain")])
+def test_it_describes_a_model_as_the_real_one_does(build):
+    real, ours = both(build())
+    assert described(ours) == described(real)
+
+
+def decoded(model, in_place):
+    """Three tokens, with the cache written in place or in two sets of buffers that swap."""
+    sides = model.get_signature_list()["decode"]
+    inputs = {name: model.create_input_buffer_by_name("decode", name) for name in sides["inputs"]}
+    outputs = {name: model.create_output_buffer_by_name("decode", name) for name in sides["outputs"]}
+    cache, found = [name for name in outputs if name in inputs], []
+    for name in cache:
+        inputs[name].write(np.zeros(48 * 32, np.float32))
+        outputs[name] = inputs[name] if in_place else outputs[name]
+    for position, token in enumerate([4, 17, 17]):
+        inputs["tokens"].write(np.array([token], np.int32))
+        inputs["input_pos"].write(np.array([position], np.int32))
+        inputs["mask"].write(np.where(np.arange(48) <= position, 0, -1e9).astype(np.float32))
+        model.run_by_name("decode", inputs, outputs)
+        found.append(outputs["logits"].read(30, np.float32))
+        for name in cache:
+            inputs[name], outputs[name] = outputs[name], inputs[name]
+    return found
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_it_decodes_as_the_real_one_does(in_place):
+    real, ours = both(decoder())
+    np.testing.assert_allclose(decoded(ours, in_place), decoded(real, in_place), atol=1e-3)
+
+
+def test_it_resizes_as_the_real_one_does():
+    *models = both(arenalab.example("chain"))
+    found = []
+    for model in models:
+        model.run_by_index(0, model.create_input_buffers(0), model.create_output_buffers(0))
+        with pytest.raises(RuntimeError):
+            model.resize_input_tensor(0, [3, 64])
+        model.resize_input_tensor(0, [3, 64], strict=False)
+        inputs, outputs = model.create_input_buffers(0), model.create_output_buffers(0)
+        inputs[0].write(np.linspace(-1, 1, 192, dtype=np.float32))
+        model.run_by_index(0, inputs, outputs)
+        found.append(outputs[0].read(96, np.float32))
+    np.testing.assert_allclose(*found, atol=1e-4)
+
+
+def test_a_bad_buffer_is_refused_and_the_model_stays_usable():
+    model = CompiledModel.from_buffer(arenalab.example("chain"))
+    x, y = np.ones(64, np.float32), np.zeros(32, np.float32)
+    inputs, outputs = ([TensorBuffer.create_from_host_memory(array)] for array in (x, y))
+    for bad in ([], outputs, [x]):
+        with pytest.raises(arenalab.ArenalabError):
+            model.run_by_index(0, bad, outputs)
+    model.run_by_index(0, inputs, outputs)
+    assert y.any()
+
+
+def state_is_read_late():
+    """The new state is written before the old one's last reader has run."""
+    g = arenalab.Graph("late")
+    state = g.input("state", (1, 16))
+    g.output(g.neg(state, name="next"), g.cumsum(state, 1, name="y"))
+    return g
+
+
+def test_external_tensors_leave_the_arena_and_are_counted_apart():
+    plan = arenalab.plan(arenalab.example("chain"), external="io")
+    assert (plan.offset("x"), plan.offset("y"), plan.external_bytes) == (None, None, 256 + 128)
+    assert plan.arena_bytes == arenalab.plan(arenalab.example("chain")).arena_bytes - 256
+    assert plan.to_dict()["total_bytes"] == plan.arena_bytes + 384
+
+
+def test_nothing_shares_the_bytes_of_an_external_tensor():
+    shared, apart = (arenalab.plan(arenalab.example("residual"), external=names) for names in ([], ["narrow"]))
+    assert shared.offset("sum") == shared.offset("narrow")
+    assert apart.offset("narrow") is None and apart.offset("sum") is not None
+
+
+def test_one_buffer_is_a_fault_where_the_real_one_goes_wrong():
+    graph, x = state_is_read_late(), np.arange(16, dtype=np.float32)
+    real, _ = both(graph)
+    inputs, outputs = real.create_input_buffers(0), real.create_output_buffers(0)
+    inputs[0].write(x)
+    real.run_by_index(0, inputs, [inputs[0], outputs[1]])
+    trace = arenalab.record(graph, x[None], same_buffer={"state": "next"})
+    ours = trace.final.tensors[0, graph.outputs[1]].value.array
+    assert ours.ravel().tolist() == outputs[1].read(16, np.float32).tolist() == (-x.cumsum()).tolist()
+    [fault] = arenalab.check(trace).faults
+    assert "state and next are one buffer" in fault.text
+    assert arenalab.verdict(graph, same_buffer={"state": "next"}).outcome == "does not run"
+    assert arenalab.check(graph, external="io")
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"same_buffer": "cache"}, "no KV cache"),
+        ({"same_buffer": {"x": "y"}}, "cannot be one buffer"),
+        ({"same_buffer": {"y": "x"}}, "maps inputs to outputs"),
+        ({"external": "a/weights"}, "cannot be external"),
+        ({"external": "io", "runtime": "micro"}, "Only LiteRT"),
+        ({"signature": "decode"}, "no signature 'decode'"),
+    ],
+)
+def test_bad_options_are_named(options, said):
+    with pytest.raises(UsageError, match=said):
+        arenalab.plan(arenalab.example("chain"), **options)
