@@ -85,7 +85,7 @@ def test_every_tensor_has_its_answers_and_the_workspace_is_sound(delegate):
 def test_a_fault_that_vanishes_under_xnnpack():
     plain, delegated = arenalab.check(aliased()), arenalab.check(aliased(), delegate="xnnpack")
     assert plain.faults and "under XNNPACK" in plain.notes[0]
-    assert not delegated.faults and "reference kernels" in delegated.notes[0]
+    assert not delegated.faults and "at the edges only" in delegated.notes[0]
     assert "wrong only without the delegate. Node 4 (ADD) reads b" in repr(delegated)
     x = np.ones((2, 6), "float32")
     assert_close(run_real(real_default(aliased()), [x])[0], np.full((1, 3, 4), 11, "float32"))

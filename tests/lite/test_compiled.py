@@ -61,7 +61,7 @@ def test_it_decodes_as_the_real_one_does(in_place):
 
 
 def test_it_resizes_as_the_real_one_does():
-    *models = both(arenalab.example("chain"))
+    models = both(arenalab.example("chain"))
     found = []
     for model in models:
         model.run_by_index(0, model.create_input_buffers(0), model.create_output_buffers(0))

@@ -36,7 +36,8 @@ def test_random_graphs_are_partitioned_and_planned_like_litert(seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_delegating_keeps_the_values_and_each_step_has_a_sentence(seed):
     model = delegate_graph(seed)
-    for got, wanted in zip(outputs(model, delegate="xnnpack"), outputs(model, sharing="none"), strict=True):
+    delegated = outputs(model, delegate=lambda node: node.index % 4 != 3)  # it has no rounding of its own
+    for got, wanted in zip(delegated, outputs(model, sharing="none"), strict=True):
         assert_close(got, wanted, tolerance=0)
     assert all(text for _, _, text in narrate(arenalab.record(model, delegate="xnnpack")))
 

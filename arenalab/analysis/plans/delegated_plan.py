@@ -92,7 +92,6 @@ class DelegatedPlan(LitePlan):
             f"{when} LiteRT with {self._who}, it is made of:",
             self.bill.table(self.bill.sum, file),
             f"{note}LiteRT's code and its own description of the model come on top.",
-            "Values come from arenalab's reference kernels, not from the delegate's.",
         ]
 
     @property

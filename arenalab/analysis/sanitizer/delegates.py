@@ -15,10 +15,8 @@ REAL_CHOICES = ("kernels", "num_threads", "resize", "delegate", *HOW_IT_IS_CALLE
 def delegate_notes(audit: Audit) -> Iterator[str]:
     trace, delegate = audit.trace, audit.trace.settings.delegate
     if partitions := len(list(trace.events(SubsetReplaced))):
-        yield (
-            f"The delegate's {count(partitions, 'partition')} {'is' if partitions == 1 else 'are'} checked at the "
-            "edges only. Values come from arenalab's reference kernels, not from the delegate's."
-        )
+        verb = "is" if partitions == 1 else "are"
+        yield f"The delegate's {count(partitions, 'partition')} {verb} checked at the edges only."
     if delegate and not audit.hazards and (plain := _audit_with(audit, None)) and plain.hazards:
         yield f"It is wrong only without the delegate. {symptom(plain.trace, plain.hazards[0])}"
     elif not delegate and audit.hazards and (default := _audit_with(audit, "xnnpack")) and not default.hazards:
