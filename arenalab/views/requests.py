@@ -49,7 +49,9 @@ class Requests:
                 stepper.view.tell(Why(stepper.trace).price_of_keeping(TensorId(*tensor)).text)
             case {"action": "enter", "step": step, "element": element, "line": line, "towards": towards}:
                 at = parse_shape(element) if isinstance(element, str) else element
-                stepper.view.stand_at(stepper.view.depths.enter(step, at, line, towards))
+                spot = stepper.view.depths.enter(step, at, line, towards)
+                stepper.view.book = stepper.view.depths.book
+                return {"spot": spot._asdict()}  # the browser goes there, after any move of its own that is on the way
             case {"action": "begin upload", "name": name, "size": bytes_}:
                 self._upload = bytearray()
                 limits.enforce("upload_bytes", bytes_, f"Bytes in {printable(name)}")

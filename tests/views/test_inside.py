@@ -199,8 +199,8 @@ def test_an_error_about_an_element_passes():
     assert ask(stepper, "enter", **asked, element="0, 9, 9, 9")["failed"]
     assert "has no element" in stepper.view.notice["text"]
     assert unpacked(stepper.to_html())["notice"]["text"] == outcome["text"]
-    ask(stepper, "enter", **asked, element="0, 1, 2, 3")
-    assert (stepper.view.spot["element"], stepper.view.notice) == (63, outcome)
+    assert ask(stepper, "enter", **asked, element="0, 1, 2, 3")["spot"]["element"] == 63
+    assert stepper.view.notice == outcome
 
 
 def test_a_refused_exercise_opens_where_its_result_parts():

@@ -175,6 +175,12 @@ def test_a_page_goes_through_a_users_code_and_a_kernel(exported):
     view.press("ArrowRight")
     expect(view.locator(".al-notice")).to_contain_text("in a notebook")
 
+    view = exported(trace, step=next(number for number, event in trace.events(Invoked) if event.node == 5)).locator(
+        ".al"
+    )
+    view.press("i")
+    expect(view.locator(".al-callout.al-writing")).to_contain_text("reads, then writes at")  # ADD works in place
+
 
 def test_a_loop_is_labelled_and_left_where_one_expects(exported):
     trace = arenalab.record(arenalab.example("loop"))

@@ -212,9 +212,13 @@ export function touchedBytes({ inside }) {
     const [y0, y1] = [start, end].map((element) => (offset ?? 0) + element * itemBytes);
     return { key, look, y0, y1, callout: verb && `${verb} ${grouped(y0)}` };
   };
+  const starts = maps.map(({ offset, runs, itemBytes }) => (offset ?? NaN) + runs[0]?.[0] * itemBytes);
+  const isInPlace = inside.isByElement && starts.slice(0, -1).includes(starts[maps.length - 1]);
   return maps.flatMap((map, position) => {
     const isOutput = position === maps.length - 1;
-    const [look, verb] = isOutput ? ["al-writing", "writes at"] : ["al-reading", "reads from"];
+    const look = isOutput ? "al-writing" : "al-reading";
+    const writes = isInPlace ? "reads, then writes at" : "writes at";
+    const verb = isOutput ? writes : starts[position] !== starts.at(-1) && "reads from";
     if (map.offset === null) return [];
     const runs = map.runs.length > MOST_RUNS ? [[map.runs[0][0], map.runs[map.runs.length - 1][1]]] : map.runs;
     const own = touches.filter(([tensor, , isWrite]) => tensor === map.tensor && isWrite === isOutput);

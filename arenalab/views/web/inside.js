@@ -81,7 +81,9 @@ export class Inside {
     if (!app.data.steps[step]) return;
     let passage = this.find(step, element, line);
     if (!passage && app.canAsk)
-      return app.ask("enter", { step, element, line, towards }, { waiting: "Working it out…" });
+      return app
+        .ask("enter", { step, element, line, towards }, { waiting: "Working it out…" })
+        .then(({ spot }) => spot && app.set({ spot, step: spot.step }));
     if (!passage && element === 0) {
       const { passages } = this.book;
       const near =

@@ -365,7 +365,7 @@ function render({ model, el }) {
     "change:drawing": () => app.load(),
     "change:step": () => app.draw(),
     "change:spot": () => app.draw(),
-    "change:book": () => app.draw(),
+    "change:book": () => app.inside.pending || app.draw(), // a move that waits for it draws it
     "change:selected": () => app.showSelection(),
     "change:breakpoints": () => app.showBreakpoints(),
     "change:controls": () => app.showControls(),

@@ -87,7 +87,7 @@ export function transport(app, markedLine) {
     const fault = data.faults.find((each) => Object.values(each.steps).includes(number));
     const note = [inside.moment?.note, inside.spot?.note].filter(Boolean).join(" ");
     story.classList.toggle("al-failed", Boolean(step.failed || fault || inside.spot?.note));
-    const told = inside.element?.sentence ?? mentioning(data, step.sentence);
+    const told = inside.element?.sentence ?? callSentence(app) ?? mentioning(data, step.sentence);
     fill(sentence, note && !inside.isByElement ? h("b", {}, note) : [told, fault && faultNote(fault, number)]);
     fill(call, hasCalls && whereInCalls(data, step));
     into.hidden = !inside.canEnter;
@@ -151,6 +151,15 @@ function playButton(app) {
   }
 
   return { play, speed, toggle, pause, isPlaying: () => timer !== undefined };
+}
+
+/**
+ * Within a call that decides many steps, the sentence of any one of them would mislead.
+ * @param {App} app
+ */
+function callSentence({ inside: { passage, moment } }) {
+  const [first, last] = passage?.steps ?? [];
+  return moment && first !== last ? `This one call of ${moment.scopes[0][2]} decides steps ${first} to ${last}.` : null;
 }
 
 /** @param {Drawing} data @param {string} sentence with tensors' numbers between marks */

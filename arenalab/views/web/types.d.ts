@@ -19,6 +19,7 @@ export interface Model {
 export interface Reply {
   id?: string;
   failed?: boolean;
+  spot?: Spot;
   question?: string;
   choices?: string[];
   wantsPixels?: boolean;
