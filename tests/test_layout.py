@@ -14,7 +14,7 @@ from arenalab.views.assets import script
 PACKAGE = Path(arenalab.__file__).parent
 ARCHITECTURE = Path(__file__).parents[1] / "docs/architecture.md"
 LAYERS = """common limits graph packing platforms settings options trace runtime kernels builder lite micro analysis
-editing optimizer firmware api views charts course cli __main__""".split()  # noqa: SIM905
+editing optimizer firmware api views charts home course cli __main__""".split()  # noqa: SIM905
 
 
 def imports(path):
