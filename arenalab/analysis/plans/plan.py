@@ -151,9 +151,17 @@ class Plan(ABC):
 
         return [shaped(number, graph) for number, graph in enumerate(self.outline.model.stored.subgraphs)]
 
+    @cached_property
+    def called(self) -> set[int]:
+        """Every subgraph, unless the option `signature` leaves some out."""
+        model = self.outline.model.stored
+        is_chosen = self.outline.settings.signature is not None
+        return model.reached(self.outline.model.entry) if is_chosen else set(range(len(model.subgraphs)))
+
     @property
     def multiply_accumulates(self) -> int:
-        return sum(multiply_accumulates(graph, node) for graph in self.graphs for node in graph.nodes)
+        graphs = (self.graphs[number] for number in self.called)
+        return sum(multiply_accumulates(graph, node) for graph in graphs for node in graph.nodes)
 
     def other_costs(self) -> str:
         arithmetic = count(self.multiply_accumulates, "multiply-accumulate")
