@@ -1,5 +1,6 @@
 """One plain sentence for each step of delegation, and of a delegate's own planning."""
 
+from arenalab.analysis.compare.arithmetic import is_modelled
 from arenalab.analysis.explain.context import Context, sentence
 from arenalab.common.wording import capitalized, count, listing, printable, size
 from arenalab.trace import delegate_events as e
@@ -143,4 +144,6 @@ def _(event: e.WorkspacePlanned, c: Context) -> str:
 def _(event: e.RanInside, c: Context) -> str:
     result = f" It writes {c.names(event.values)}." if event.values else ""
     node = f"the file's {_stored(event.stored, c)}"
-    return f"Inside {c.node(event.node)}, {node} runs, here on the reference kernel.{result}"
+    is_own = is_modelled(c.trace, c.step.subgraph, event.stored)
+    how = "with XNNPACK's own arithmetic" if is_own else "here on the reference kernel"
+    return f"Inside {c.node(event.node)}, {node} runs, {how}.{result}"

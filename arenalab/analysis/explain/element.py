@@ -40,7 +40,8 @@ def explain_element(trace: Trace, step: int, tensor: TensorId, element: int | Se
     name = trace.labels[tensor]
     if not can_explain(trace, step, tensor):
         if _is_delegated(trace, tensor):
-            raise UsageError(f"A delegate computes {name}. To see its arithmetic, record the run without the delegate.")
+            cure = "Record the run without the delegate to see the reference arithmetic, which may round otherwise"
+            raise UsageError(f"A delegate computes {name}. {cure}.")
         kinds = "a convolution, a pool, a dense layer, a softmax or an elementwise operator"
         raise UsageError(f"{name} was not computed by {kinds}, so its values cannot be explained. Choose another.")
     return OneElement(trace, step, element).explanation
