@@ -7,6 +7,7 @@ import numpy as np
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
 from arenalab.common.errors import UsageError
+from arenalab.course.decoder.network import decoder
 from arenalab.course.digits.networks import TRAINED
 from arenalab.course.graphs import PROBLEMS
 from arenalab.course.networks import keyword_spotter, resnet, unet, wake_word
@@ -105,7 +106,8 @@ def counter() -> Graph:
 
 
 _SMALL = (tour, chain, residual, fragmented, alias_overwrite, dynamic, loop, counter)
-EXAMPLES = {build.__name__: build for build in (*_SMALL, *PROBLEMS, keyword_spotter, wake_word, resnet, unet, *TRAINED)}
+_NETWORKS = (keyword_spotter, wake_word, resnet, unet, *TRAINED, decoder)
+EXAMPLES = {build.__name__: build for build in (*_SMALL, *PROBLEMS, *_NETWORKS)}
 
 
 class Catalogue(dict[str, str]):

@@ -17,7 +17,7 @@ class Indexed(Protocol):
     def __index__(self) -> int: ...
 
 
-# An index in the main subgraph, a (subgraph, index) pair, a name, or a handle from the builder.
+# An index in the subgraph that is invoked, a (subgraph, index) pair, a name, or a handle from the builder.
 TensorLike = int | tuple[int, int] | str | Indexed
 
 PLACE = either(Rule("", lambda index: (0, whole().convert(index))), list_of(whole(), length=2))  # (subgraph, index)
@@ -26,8 +26,10 @@ PLACE = either(Rule("", lambda index: (0, whole().convert(index))), list_of(whol
 def find_tensor(model: Model, wanted: TensorLike, known: Mapping[TensorId, str] | None = None) -> TensorId:
     """With a trace's labels as `known`, it finds temporaries too."""
     if isinstance(wanted, str):
-        return next((id for id, label in (known or {}).items() if label == wanted), None) or _by_name(model, wanted)
-    subgraph, index = PLACE.described("its name, its index or (subgraph, index)").read("A tensor", wanted)
+        labelled = _nearest(model, [id for id, label in (known or {}).items() if label == wanted])
+        return labelled[0] if labelled else _by_name(model, wanted)
+    place = either(Rule("", lambda index: (model.entry, whole().convert(index))), PLACE)
+    subgraph, index = place.described("its name, its index or (subgraph, index)").read("A tensor", wanted)
     if known and (subgraph, index) in known:
         return TensorId(subgraph, index)
     if not 0 <= subgraph < len(model.subgraphs):
@@ -69,6 +71,12 @@ def layer_names(graph: SubgraphSpec) -> list[str]:
     return names
 
 
+def _nearest(model: Model, ids: list[TensorId]) -> list[TensorId]:
+    """Those in the subgraph that is invoked, or else in the first that has any."""
+    subgraph = min((id.subgraph for id in ids), key=lambda number: (number != model.entry, number), default=0)
+    return sorted({id for id in ids if id.subgraph == subgraph})
+
+
 def _by_name(model: Model, name: str) -> TensorId:
     short = labels(model)
     full = {id: model.subgraphs[id.subgraph].tensors[id.index].name for id in short}
@@ -78,8 +86,7 @@ def _by_name(model: Model, name: str) -> TensorId:
         for alias, index in (*signature.inputs.items(), *signature.outputs.items())
         if alias == name
     ]
-    matches = sorted([id for id in short if name in (full[id], short[id])] or set(in_signatures))
-    matches = [id for id in matches if id.subgraph == matches[0].subgraph]  # the main subgraph's own comes first
+    matches = _nearest(model, [id for id in short if name in (full[id], short[id])] or in_signatures)
     if len(matches) > 1:
         indices = listing(str(id.index) for id in matches)
         raise UsageError(f"Tensors {indices} are all called {quoted(name)}. Give the index of the one that you mean.")

@@ -7,6 +7,7 @@ from arenalab.common import wording
 from arenalab.common.errors import UsageError
 from arenalab.common.sizes import parse_shape, parse_size
 from arenalab.common.wording import count, printable
+from arenalab.graph.cache import kv_cache
 from arenalab.graph.model import TensorId
 from arenalab.micro.targets.catalog import TARGETS, target_of
 from arenalab.micro.targets.reference import PYTHON
@@ -48,6 +49,10 @@ def _show_target(trace: Trace, value: Any) -> dict[str, Any]:
     return {"kind": "choice", "value": own, "choices": list(dict.fromkeys([PYTHON.name, *TARGETS, own]))}
 
 
+def _signatures(trace: Trace) -> Field:
+    return choice([None, *(each.key for each in trace.model.signatures)], printable, nothing="all")
+
+
 def _show_arena(trace: Trace, value: Any) -> dict[str, Any]:
     arena = next(event for _, event in trace.events(ArenaCreated))
     return {"kind": "size", "value": arena.capacity, "most": max(arena.capacity, arena.smallest * 5 // 4, 2)}
@@ -55,14 +60,14 @@ def _show_arena(trace: Trace, value: Any) -> dict[str, Any]:
 
 def _show_shapes(trace: Trace, value: Any) -> dict[str, Any]:
     tensors = trace.state(trace.allocated).tensors
-    shapes = (wording.shape(tensors[TensorId(0, index)].shape) for index in trace.model.main.inputs)
+    shapes = (wording.shape(tensors[id].shape) for id in trace.model.input_ids)
     return {"kind": "text", "value": "; ".join(shapes), "hint": "as stored"}
 
 
-def _read_shapes(trace: Trace, text: str) -> dict[int, list[int]] | None:
+def _read_shapes(trace: Trace, text: str) -> dict[TensorId, list[int]] | None:
     if not text.strip():
         return None
-    inputs, shapes = trace.model.main.inputs, [parse_shape(part.replace("scalar", "")) for part in text.split(";")]
+    inputs, shapes = trace.model.input_ids, [parse_shape(part.replace("scalar", "")) for part in text.split(";")]
     if len(shapes) != len(inputs):
         wanted = count(len(inputs), "shape")
         raise UsageError(f"Give {wanted}, such as 1×96×96×3: one for each input, with semicolons between.")
@@ -72,6 +77,9 @@ def _read_shapes(trace: Trace, text: str) -> dict[int, list[int]] | None:
 SWITCH = Field(lambda trace, value: {"kind": "switch", "value": value}, lambda trace, value: value)
 TARGET = Field(_show_target, lambda trace, name: None if name == PYTHON.name else name)
 DELEGATE = choice(["none", "xnnpack"], nothing="none")  # a budget would take None to mean XNNPACK
+SIGNATURE = Field(lambda t, value: _signatures(t).show(t, value), lambda t, text: _signatures(t).read(t, text))
+EXTERNAL = choice([(), "io"], lambda value: "all" if value == "io" else "some" if value else "none")
+CACHE = Field(lambda t, value: SWITCH.show(t, value == "cache"), lambda t, is_on: "cache" if is_on else None)
 ARENA = Field(_show_arena, lambda trace, text: parse_size(text) if text.strip() else None)
 SHAPES = Field(_show_shapes, _read_shapes)
 ORDER = Field(
@@ -93,9 +101,20 @@ def _is_given_an_arena(trace: Trace) -> bool:
     return any(trace.events(ArenaCreated))
 
 
+def _has_signatures(trace: Trace) -> bool:
+    return trace.settings.runtime == "lite" and len(trace.model.signatures) > 1
+
+
+def _has_a_cache(trace: Trace) -> bool:
+    return trace.settings.runtime == "lite" and bool(kv_cache(trace.model))
+
+
 CONTROLS = [
     Control("runtime", "Runtime", "Whose planner", choice(list(PLATFORMS), lambda name: PLATFORMS[name].title)),
     Control("target", "Target", "The board's build of Micro, with its vendor's kernels", TARGET, _runs_on("micro")),
+    Control("signature", "Signature", "Which is called. With all, each is counted", SIGNATURE, _has_signatures),
+    Control("external", "In your buffers", "Inputs and outputs, as with CompiledModel", EXTERNAL, _runs_on("lite")),
+    Control("same_buffer", "Cache in place", "The KV cache's output is its input's buffer", CACHE, _has_a_cache),
     Control("delegate", "Delegate", "Who takes nodes away from the interpreter", DELEGATE, _runs_on("lite")),
     Control("kernels", "Kernels", "Optimized ones ask for working memory", KERNELS, _can("has_optimized_kernels")),
     Control("sharing", "Sharing", "When an output may take an input's bytes", SHARING, _can("shares_in_place")),
@@ -108,6 +127,7 @@ CONTROLS = [
     Control("preserve_all_tensors", "Preserve all", "Never reuse any bytes", SWITCH),
 ]
 OVERRULED: dict[str, dict[str, Any]] = {"target": {"pointer_bits": 64, "sdk": None}, "delegate": {"partitioner": None}}
+OVERRULED["signature"] = {"order": None}
 
 
 def described(trace: Trace) -> list[dict[str, Any]]:

@@ -69,7 +69,7 @@ class Requests:
         if feeds := is_input(content, media_type):
             if media_type.startswith("image/") and not find_spec("PIL"):
                 return {"wantsPixels": True}
-            ids = [TensorId(0, index) for index in stepper.trace.model.main.inputs]
+            ids = stepper.trace.model.input_ids
             question, names = f"Which input is {name} for?", [stepper.trace.labels[id] for id in ids]
             if not ids:
                 raise UsageError(f"The model has no input for {printable(name)} to go into.")

@@ -15,11 +15,12 @@ from arenalab.analysis.sanitizer.check import Report, find_faults
 from arenalab.common.wording import count, listing, size
 from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import Kind, Model, TensorId
-from arenalab.settings import MICRO_ONLY, Settings
+from arenalab.settings import HOW_IT_IS_CALLED, MICRO_ONLY, Settings
 from arenalab.trace.events import InvokeFinished, InvokeStarted, Prepared
 from arenalab.trace.trace import Trace
 
-OF_ONE_RUNTIME = ("resize", "offsets", "delegate", "partitioner", *MICRO_ONLY)  # not carried over to the other
+# Not carried over to the other.
+OF_ONE_RUNTIME = ("resize", "offsets", "delegate", "partitioner", *HOW_IT_IS_CALLED, *MICRO_ONLY)
 
 # Nothing is shared, moved or reused, so no read can go wrong.
 FAULTLESS: dict[str, Any] = {

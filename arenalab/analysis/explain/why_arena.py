@@ -12,6 +12,7 @@ from arenalab.analysis.sanitizer.check import Report
 from arenalab.analysis.sanitizer.faults import author
 from arenalab.common import wording
 from arenalab.common.wording import count, listing, size
+from arenalab.graph.cache import kv_cache
 from arenalab.graph.model import Kind, TensorId
 from arenalab.micro.offline import METADATA_NAME
 from arenalab.packing.problem import Buffer, aligned_floor, floor, round_up
@@ -109,10 +110,11 @@ class ArenaQuestions:
         return Answer(question, " ".join(answer.text for answer in found), found[0].step, found[0].tensor)
 
     def _lost_inputs(self, question: str) -> list[Answer]:
-        main, latest = self.trace.model.main, self.report.audit.latest
-        outputs = [latest[id] for id in (TensorId(0, index) for index in main.outputs) if id in latest]
+        model, latest = self.trace.model, self.report.audit.latest
+        ends = (TensorId(model.entry, index) for index in model.subgraphs[model.entry].outputs)
+        outputs = [latest[id] for id in ends if id in latest]
         found = []
-        for id in (TensorId(0, index) for index in main.inputs):
+        for id in model.input_ids:
             write = latest.get(id)
             if not (write and write.place and (later := write.overwritten_by)):
                 continue
@@ -138,6 +140,9 @@ class ArenaQuestions:
         if resources:
             home = self.platform.words.resources
             sentences.append(_inventory("resource variable", [entry[1:] for entry in resources], home))
+        if not sentences and (cache := kv_cache(self.trace.model)):
+            text = f"The caller carries a KV cache of {size(cache.bytes)}, which each call takes and returns."
+            return Answer(question, text)
         if not sentences:
             return Answer(question, "The model carries no state from one invocation to the next.")
         first = [*variables, *(entry[0] for entry in resources)][0]
