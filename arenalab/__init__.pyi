@@ -7,8 +7,10 @@ from .analysis.plans.costs import costs
 from .analysis.quantization.errors import compare_quantized
 from .analysis.record.input_file import InputFile
 from .analysis.record.outputs import top_outputs
+from .analysis.record.prompt import Prompt
 from .analysis.record.recording import record
 from .analysis.sanitizer.check import check
+from .api.generate import generate
 from .api.planning import plan, verdict
 from .api.quantize import quantize
 from .builder.graph import Graph
@@ -23,6 +25,7 @@ from .firmware.diagnosis import diagnose
 from .firmware.source import to_firmware
 from .graph.in_place import InPlace
 from .graph.loading import load
+from .lite.compat.compiled import CompiledModel, TensorBuffer
 from .lite.compat.delegates import load_delegate
 from .lite.compat.interpreter import Interpreter, OpResolverType
 from .micro.compat.interpreter import InterpreterConfig, MicroInterpreter
@@ -39,6 +42,7 @@ from .views.svg import to_svg
 
 __all__ = [
     "ArenalabError",
+    "CompiledModel",
     "Graph",
     "InPlace",
     "InputFile",
@@ -47,8 +51,10 @@ __all__ = [
     "KernelRunner",
     "MicroInterpreter",
     "OpResolverType",
+    "Prompt",
     "Region",
     "Target",
+    "TensorBuffer",
     "charts",
     "check",
     "compare",
@@ -62,6 +68,7 @@ __all__ = [
     "download",
     "example",
     "exercise",
+    "generate",
     "in_strips",
     "kernel",
     "limits",

@@ -162,6 +162,8 @@ CASES = [
     function(arenalab.to_html, "alignment", model=MODEL),
     function(arenalab.InputFile, source=b"RIFF"),
     function(arenalab.top_outputs, trace=TRACE),
+    function(arenalab.Prompt, tokens="ab"),
+    function(arenalab.generate, model=MODEL, prompt="ab"),
     function(arenalab.to_svg, planned=PLAN),
     function(arenalab.compare, a=PLAN, b=TRACE),
     function(arenalab.compare_quantized, original=MODEL, quantized=MODEL),

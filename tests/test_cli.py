@@ -171,3 +171,9 @@ def test_the_table_of_boards_is_printed_on_request(run):
     status, out, _ = run("plan", "example:tour", "--by-target")
     needed = arenalab.plan(arenalab.example("tour"), target="esp32").needed_bytes
     assert status == 0 and any(row.split()[:2] == [f"{needed:,}", "esp32"] for row in out.splitlines())
+
+
+def test_a_decoder_is_planned_as_it_is_called(run):
+    flags = "--signature", "decode", "--external", "io", "--same-buffer", "cache", "--json"
+    wanted = arenalab.plan(arenalab.example("decoder"), signature="decode", external="io", same_buffer="cache")
+    assert json.loads(run("plan", "example:decoder", *flags)[1])["needed_bytes"] == wanted.needed_bytes

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import arenalab
 from arenalab.cli.feeding import run_of, tell_run
-from arenalab.cli.given import model_of, models_of, options_of, show
+from arenalab.cli.given import model_of, models_of, options_of, settings_of, show
 from arenalab.common.bulk import in_bulk
 from arenalab.common.errors import UsageError
 from arenalab.common.files import destination
@@ -32,12 +32,16 @@ def lab(arguments: Namespace) -> bool:
 def plan(arguments: Namespace) -> bool:
     """Report the arena's size, the peak node and what is alive there, and hold it to a budget."""
     from arenalab.analysis.plans.planning import unless_failed
-    from arenalab.api.planning import advised, trace_for
+    from arenalab.api.planning import advised, plan_bundle, trace_for
 
     if arguments.by_target:
         return _plan_by_target(arguments)
     if arguments.others or arguments.shared:
         return _plan_several(arguments)
+    is_about_one = arguments.invoke or arguments.input or arguments.resize or arguments.csv
+    if not is_about_one and (bundle := plan_bundle(arguments.model, **settings_of(arguments))):
+        show(bundle, arguments)
+        return _is_finding(bundle.verdict, arguments)
     model, budget, run = model_of(arguments), arguments.budget, run_of(arguments)
     trace = trace_for(model, arguments.invoke, **run, **options_of(arguments, model))
     is_users_doing = arguments.resize and not _has_budget(arguments)  # otherwise a failure is the answer

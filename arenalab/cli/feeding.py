@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import arenalab
+from arenalab.cli.flags import tensor_named
 from arenalab.common.errors import UsageError
 from arenalab.trace.trace import Trace
 
@@ -27,8 +28,7 @@ def run_of(arguments: Namespace) -> dict[str, Any]:
     files = tuple(arenalab.InputFile(path, **how) for path in paths)
     if any(names) and not (all(names) and len(set(names)) == len(names)):
         raise UsageError("Give each --input a name of its own, as in image=photo.jpg, or give none a name.")
-    keys = [int(name) if name.isdecimal() else name for name in names]
-    return {"inputs": dict(zip(keys, files, strict=True)) if any(names) else files}
+    return {"inputs": dict(zip(map(tensor_named, names), files, strict=True)) if any(names) else files}
 
 
 def _name_and_path(given: str) -> tuple[str, str]:

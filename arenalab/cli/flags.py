@@ -87,6 +87,9 @@ def settings(command: ArgumentParser) -> None:
     target(group)
     add("--kernels", choices=["optimized", "reference"], help="whose temporaries (default: optimized)")
     add("--delegate", choices=["xnnpack", "none"], help="LiteRT: xnnpack with a budget, else none")
+    add("--signature", metavar="KEY", help="LiteRT: the only one that is used")
+    add("--external", type=_external, metavar="io|NAME,...", help="LiteRT: the tensors in the caller's own buffers")
+    add("--same-buffer", type=_same_buffer, metavar="cache|IN=OUT,...", help="LiteRT: one buffer as input and output")
     add("--threads", dest="num_threads", type=int, metavar="N", help="default: 1")
     add("--resize", type=_resize, action="append", metavar="[INPUT=]SHAPE", help="such as 1x96x96x3; repeatable")
     add("--sharing", choices=["litert", "safe", "none"], help="default: litert")
@@ -123,14 +126,29 @@ def duration(text: str) -> float:
     return float(text.removesuffix("s"))
 
 
+def tensor_named(text: str) -> TensorLike:
+    """A name, an index, or SUBGRAPH:INDEX for another signature's."""
+    numbers = re.fullmatch(r"(?:(\d+):)?(\d+)", text)
+    return (int(numbers[1] or 0), int(numbers[2])) if numbers else text
+
+
 def _resize(text: str) -> tuple[TensorLike | None, list[int]]:
-    """The input is a name, an index, or SUBGRAPH:INDEX for another signature's."""
     name, _, shape = text.rpartition("=")
-    numbers = re.fullmatch(r"(?:(\d+):)?(\d+)", name)
     try:
-        return (int(numbers[1] or 0), int(numbers[2])) if numbers else name or None, parse_shape(shape)
+        return tensor_named(name) if name else None, parse_shape(shape)
     except UsageError as error:
         raise ArgumentTypeError(str(error)) from None
+
+
+def _external(text: str) -> str | tuple[TensorLike, ...]:
+    return text if text == "io" else tuple(map(tensor_named, text.split(",")))
+
+
+def _same_buffer(text: str) -> str | dict[TensorLike, TensorLike]:
+    pairs = [pair.split("=") for pair in text.split(",")]
+    if text != "cache" and any(len(pair) != 2 for pair in pairs):
+        raise ArgumentTypeError(f"{text!r} pairs no input with an output. Write INPUT=OUTPUT, or cache.")
+    return text if text == "cache" else {tensor_named(input): tensor_named(output) for input, output in pairs}
 
 
 def _node_bytes(text: str) -> tuple[int, int]:

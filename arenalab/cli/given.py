@@ -24,15 +24,21 @@ def _load(given: str) -> Model:
     return arenalab.load(name if name == given else arenalab.example(name))
 
 
-def options_of(arguments: Namespace, model: Model) -> dict[str, Any]:
+def settings_of(arguments: Namespace) -> dict[str, Any]:
     given = {entry.name: getattr(arguments, entry.name, None) for entry in fields(Settings)}
-    options = {
-        name: dict(value) if isinstance(value, list) else value for name, value in given.items() if value is not None
-    }
+    return {name: dict(each) if isinstance(each, list) else each for name, each in given.items() if each is not None}
+
+
+def options_of(arguments: Namespace, model: Model) -> dict[str, Any]:
+    """The settings, with a shape that names no input given to the model's only one."""
+    options = settings_of(arguments)
     if None in options.get("resize", ()):
-        if len(model.main.inputs) != 1:
-            raise UsageError(f"Say which input to resize, as INPUT=SHAPE. The inputs are {list(model.main.inputs)}.")
-        options["resize"][model.main.inputs[0]] = options["resize"].pop(None)
+        inputs = model.entered(options.get("signature")).input_ids
+        if len(inputs) != 1:
+            raise UsageError(
+                f"Say which input to resize, as INPUT=SHAPE. The inputs are {[id.index for id in inputs]}."
+            )
+        options["resize"][inputs[0]] = options["resize"].pop(None)
     return options
 
 
