@@ -191,6 +191,12 @@ def test_a_convolutions_sum_grows_to_its_output():
     assert stepper.variables["total"] == pytest.approx(arenalab.top_outputs(stepper.trace)[0].scores[0].value, abs=1e-4)
 
 
+def test_an_element_that_was_computed_from_spoiled_bytes_says_so():
+    stepper = arenalab.step(arenalab.example("alias_overwrite"), at=-2)
+    stepper.step_into()
+    assert "its bytes no longer held the value" in stepper.view.book
+
+
 def test_an_error_about_an_element_passes():
     stepper = tour()
     stepper.what_if(alignment=16)

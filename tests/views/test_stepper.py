@@ -192,6 +192,14 @@ def test_the_slider_finds_the_byte_at_which_micro_fails(tour):
     assert tour.trace.stopped is None
 
 
+def test_micros_finished_plan_is_told_first():
+    stepper = arenalab.step(arenalab.example("tour"), runtime="micro", at="planned")
+    assert (
+        f"finished: the head takes {stepper.plan.head_bytes:,} B and the tail {stepper.plan.tail_bytes:,} B"
+        in stepper.sentence
+    )
+
+
 def test_fifty_steppers_opened_and_closed_leak_nothing():
     model = arenalab.load(arenalab.example("tour"))
     registry = ipywidgets.widgets.widget._instances

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from arenalab.analysis.sanitizer.shadow import Place, Shadow, Write
@@ -126,6 +127,7 @@ def normalized(trace: Trace, kind: str, value: Any) -> Any:
         return list(find_tensor(trace.model, value, trace.labels))
     if kind == "node":
         subgraph, node = PLACE.described("its number or (subgraph, number)").read(kind, value)
+        subgraph = trace.model.entry if isinstance(value, Integral) else subgraph
         graphs = trace.model.stored.subgraphs
         if subgraph not in range(len(graphs)) or node not in range(len(graphs[subgraph].nodes)):
             raise UsageError(f"There is no node {value!r}. The main subgraph has {len(graphs[0].nodes)}, from 0.")

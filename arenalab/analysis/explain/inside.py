@@ -44,6 +44,7 @@ class Inside:
         self.trace = trace
         self._chapters: dict[int, list[Moment]] = {}
         self.can_replay = True
+        self._element: OneElement | None = None
         self._forms: dict[tuple[str, ...], Line | None] = {}
 
     def marked_line(self, number: int, state: State) -> Line:
@@ -104,9 +105,12 @@ class Inside:
 
     def element(self, number: int, element: int | Sequence[int], with_lines: bool) -> Passage:
         """Without its lines, it has the one moment at which the element is stored, if the kernel has lines at all."""
-        one = OneElement(self.trace, number, element)
+        one = self._element
+        if not (one and one.step == number and isinstance(element, int) and one.result.flat == element):
+            one = self._element = OneElement(self.trace, number, element)
+        computed = one.op.output.array.copy()  # the loops round a float's sum differently
         moments, touches = _run(loops, one.result.flat, with_lines) if (loops := loops_of(one.op)) else ([], {})
-        one.op.output.write(one.stored)
+        one.op.output.write(computed)
         return Passage(range(number, number + 1), moments, None, one, touches)
 
 
