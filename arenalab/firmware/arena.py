@@ -25,6 +25,25 @@ IS_BUILT_WITH = {
 }
 _ZEPHYRS_REFERENCE_KERNELS = "defined(__ZEPHYR__) && !defined(CONFIG_TENSORFLOW_LITE_MICRO_CMSIS_NN_KERNELS)"
 
+# And the kernels. Arduino's and Pico's are always CMSIS-NN. A build with ESP-NN has CONFIG_NN_ in its sdkconfig.h.
+_CMSIS_NN = "(defined(CMSIS_NN) || defined(ARDUINO) || defined(CONFIG_TENSORFLOW_LITE_MICRO_CMSIS_NN_KERNELS))"
+_OTHERS = ("ESP_NN", "CONFIG_NN_OPTIMIZATIONS", "XTENSA", "ARC_MLI", "CEVA")
+_BY_LIBRARY = {
+    "": " && ".join([f"!{_CMSIS_NN}", *(f"!defined({macro})" for macro in _OTHERS)]),
+    "cmsis-nn": _CMSIS_NN,
+    "esp-nn": "defined(CONFIG_NN_OPTIMIZED) && !defined(CONFIG_IDF_TARGET_ESP32P4)",
+}
+_BY_CORE = {
+    "cortex-m0": "!defined(__ARM_FEATURE_DSP)",
+    "cortex-m4": "defined(__ARM_FEATURE_DSP) && !defined(__ARM_FEATURE_MVE)",
+    "esp32": "!defined(CONFIG_IDF_TARGET_ESP32S3)",
+}
+
+
+def has_kernels_of(target: Target) -> str:
+    """A condition for the preprocessor. The other cores overlap only where they keep the reference kernels."""
+    return " && ".join(filter(None, [_BY_LIBRARY[target.library], _BY_CORE.get(target.name)]))
+
 
 class Branch(NamedTuple):
     """Of the header's `#if`: a size, or the reason why the build stops."""

@@ -7,12 +7,13 @@ from typing import Any
 import jinja2
 
 from arenalab.firmware import cpp
-from arenalab.firmware.arena import IS_BUILT_WITH, Home, SourceArena
+from arenalab.firmware.arena import IS_BUILT_WITH, Home, SourceArena, has_kernels_of
 from arenalab.firmware.folder import Generated
 from arenalab.firmware.resolver import NARROW, registrations
 from arenalab.firmware.self_test import SelfTest, fingerprint
 from arenalab.graph.c_writer import c_array_pieces
 from arenalab.graph.flatbuffer.writer import flatbuffer
+from arenalab.micro.planning.overlap import has_overlaps
 from arenalab.micro.targets import esp_nn
 
 FILTERS = (cpp.comment, cpp.message, cpp.string, cpp.float32, cpp.element, cpp.listed)
@@ -37,6 +38,7 @@ def model_files(arena: SourceArena, name: str, test: SelfTest | None) -> Iterato
         "registrations": registrations(model, by_type=plan.target.library == "cmsis-nn"),
         "inputs": [model.main.tensors[index] for index in model.main.inputs],
         "outputs": [model.main.tensors[index] for index in model.main.outputs],
+        "kernels": has_kernels_of(plan.target) if has_overlaps(model) else "",
         "test": test,
         "fingerprint": fingerprint(model),
     }

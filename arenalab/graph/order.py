@@ -9,7 +9,8 @@ from arenalab.graph.validation import validate
 
 # Entries of a model's metadata that hold for one order of its nodes only
 CONTROL_DEPENDENCIES = "model_control_dependencies"  # which nodes a delegate must keep in sequence
-OF_THE_ORDER = (OFFLINE_PLAN, CONTROL_DEPENDENCIES)
+PLANNED_FOR = "arenalab_overlap"  # the one build of Micro for which the stored plan is right
+OF_THE_ORDER = (OFFLINE_PLAN, PLANNED_FOR, CONTROL_DEPENDENCIES)
 
 
 def without(metadata: Mapping[str, bytes], *names: str) -> dict[str, bytes]:

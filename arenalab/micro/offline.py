@@ -4,7 +4,7 @@ The metadata entry holds little-endian int32: a version, the number of subgraphs
 for each tensor of each subgraph in order. Micro checks only the count.
 """
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import numpy as np
@@ -12,12 +12,12 @@ import numpy as np
 from arenalab.common.errors import KernelError, UsageError
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import listing, short_name
-from arenalab.graph.in_place import InPlace, may_overlap
-from arenalab.graph.model import OFFLINE_PLAN, Model, Node, SubgraphSpec, TensorId
+from arenalab.graph.model import OFFLINE_PLAN, Model, TensorId
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.planners import HeadBuffer
+from arenalab.micro.planning.overlap import Overlaps
+from arenalab.micro.targets.target import Target
 from arenalab.packing.problem import Buffer, collisions
-from arenalab.runtime.registry import find_kernel, overlap_rule
 
 METADATA_NAME = OFFLINE_PLAN
 VERSION = 0
@@ -26,7 +26,7 @@ OVERLAP, STATE = "overlap", "state"
 LEFT_TO_THE_SANITIZER = (OVERLAP, STATE)  # the topics of what may do harm. A plan asks the sanitizer whether it does
 PLAN_AGAIN = f"Write the plan again, or remove the model's {METADATA_NAME} metadata."
 
-Pair = tuple[TensorId, TensorId]
+Offsets = Mapping[TensorId, int]
 
 
 def read_offline_plan(model: Model, by_subgraph: bool = True) -> dict[TensorId, int]:
@@ -48,7 +48,7 @@ def read_offline_plan(model: Model, by_subgraph: bool = True) -> dict[TensorId, 
     return {tensor: offset for tensor, offset in zip(tensors, offsets, strict=True) if offset != ONLINE}
 
 
-def encode_offline_plan(model: Model, offsets: Mapping[TensorId, int]) -> bytes:
+def encode_offline_plan(model: Model, offsets: Offsets) -> bytes:
     """The metadata entry that fixes these tensors, and leaves the others to Micro's planner."""
     if not all(0 <= offset < 2**31 for offset in offsets.values()):
         raise UsageError("An offline plan holds offsets from 0 to 2 GiB. Make the model smaller.")
@@ -56,9 +56,7 @@ def encode_offline_plan(model: Model, offsets: Mapping[TensorId, int]) -> bytes:
     return np.array([VERSION, len(model.subgraphs), len(stored), *stored], "<i4").tobytes()
 
 
-def offline_obstacles(
-    model: Model, buffers: list[HeadBuffer], offsets: Mapping[TensorId, int], not_in_place: Set[str]
-) -> Iterator[Obstacle]:
+def offline_obstacles(model: Model, buffers: list[HeadBuffer], offsets: Offsets, target: Target) -> Iterator[Obstacle]:
     """What is wrong with an offline plan that Micro accepts without a word."""
     if not offsets:
         return
@@ -67,10 +65,11 @@ def offline_obstacles(
     fixed = [buffer for buffer in buffers if buffer.tensor in offsets and buffer.last >= 0]
     boxes = [Buffer(i, specs[b.tensor].bytes or b.size, b.first, b.last) for i, b in enumerate(fixed)]
     overlaps = collisions(boxes, {i: offsets[buffer.tensor] for i, buffer in enumerate(fixed)})
-    if pairs := _harmful(model, [(fixed[a.id].tensor, fixed[b.id].tensor) for a, b in overlaps], offsets, not_in_place):
-        who = listing(f"{names[a]} with {names[b]}" for a, b in pairs)
+    pairs = [(fixed[old.id], fixed[new.id]) for old, new in overlaps]
+    if harmful := [pair for pair in pairs if not _is_harmless(model, target, *pair, offsets)]:
+        who = listing(f"{names[old.tensor]} with {names[new.tensor]}" for old, new in harmful)
         text = f"The offline plan overlaps tensors that are alive together: {who}."
-        harm = "Micro does not check this, and no kernel that works in place accounts for it."
+        harm = "Micro does not check this, and the order in which the kernels read does not allow it."
         yield Obstacle(f"{text} {harm}", "`arenalab check --runtime micro` shows the harm.", Weight.UNSURE, OVERLAP)
     if unaligned := [buffer.tensor for buffer in fixed if offsets[buffer.tensor] % ALIGNMENT]:
         who = listing(f"{names[id]} at {offsets[id]:,}" for id in unaligned)
@@ -99,45 +98,22 @@ def misread(model: Model) -> Iterator[Obstacle]:
             yield Obstacle(text, "Run `arenalab optimize` on the original model, with this target.", Weight.NOTE)
 
 
-def rule_on_micro(node: Node) -> InPlace | None:
-    return overlap_rule(node.op, find_kernel(node.op, "micro"))
-
-
-def _harmful(model: Model, pairs: list[Pair], offsets: Mapping[TensorId, int], not_in_place: Set[str]) -> list[Pair]:
-    """Two tensors may start at one offset if they hold the same bytes, or if one is made in place from the other."""
-    rules = {number: _InPlace(model.subgraphs[number], not_in_place) for number in {a.subgraph for a, _ in pairs}}
-    return [
-        (a, b)
-        for a, b in pairs
-        if not (a.subgraph == b.subgraph and offsets[a] == offsets[b] and rules[a.subgraph].allows(a.index, b.index))
-    ]
-
-
-class _InPlace:
-    def __init__(self, graph: SubgraphSpec, not_in_place: Set[str]) -> None:
-        self.graph, self.not_in_place = graph, not_in_place
-        self.last_readers = {index: node for node in graph.nodes for index in node.inputs}
-        self.origins: dict[int, int] = {}  # for a RESHAPE's output, the first tensor that held its bytes
-        for node in graph.nodes:
-            rule = rule_on_micro(node)
-            if rule and not rule.writes and node.inputs and self.bears(node, node.inputs[0]):
-                self.origins[node.outputs[0]] = self.origins.get(node.inputs[0], node.inputs[0])
-
-    def allows(self, a: int, b: int) -> bool:
-        return self.origins.get(a, a) == self.origins.get(b, b) or self.turns_into(a, b) or self.turns_into(b, a)
-
-    def turns_into(self, input: int, output: int) -> bool:
-        node = self.last_readers.get(input)
-        if node is None or input in self.graph.outputs:
-            return False
-        return node.outputs == (output,) and self.bears(node, input)
-
-    def bears(self, node: Node, input: int) -> bool:
-        tensors, positions = self.graph.tensors, [at for at, index in enumerate(node.inputs) if index == input]
-        is_able = len(node.outputs) == 1 and node.op not in self.not_in_place
-        return is_able and all(
-            may_overlap(rule_on_micro(node), at, tensors[input], tensors[node.outputs[0]]) for at in positions
-        )
+def _is_harmless(model: Model, target: Target, old: HeadBuffer, new: HeadBuffer, offsets: Offsets) -> bool:
+    """For two that share bytes: whether the node that writes `new` changes none, or is finished with those of `old`."""
+    subgraph, graph = new.tensor.subgraph, model.subgraphs[new.tensor.subgraph]
+    number = next((number for number, node in enumerate(graph.nodes) if new.tensor.index in node.outputs), None)
+    if number is None or old.tensor.subgraph != subgraph:
+        return False
+    node, overlaps, input = graph.nodes[number], Overlaps(graph.tensors, target), old.tensor.index
+    leads = {i: offsets[id] - offsets[new.tensor] for i in node.inputs if (id := TensorId(subgraph, i)) in offsets}
+    if any(overlaps.only_renames(node, *each) for each in leads.items()):
+        return True
+    if input not in leads:
+        return False
+    is_needed = input in graph.outputs or any(input in later.inputs for later in graph.nodes[number + 1 :])
+    return overlaps.is_nested(node, input, leads[input]) or (
+        not is_needed and overlaps.bears(node, input, leads[input])
+    )
 
 
 def _all_tensors(model: Model) -> list[TensorId]:

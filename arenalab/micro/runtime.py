@@ -173,7 +173,7 @@ class MicroRuntime(MicroContext):
             plan.linear(offline)
         else:
             plan.calculate_offsets_if_needed(offline)
-        self.warn(offline_obstacles(self.model, buffers, offline, self.not_in_place))
+        self.warn(offline_obstacles(self.model, buffers, offline, self.target))
         return plan
 
     def allocate_persistent_tflite_tensors(self) -> None:

@@ -27,11 +27,18 @@ class HeadProblem:
     """The buffers of `plan`, which is Micro's own, and the lowest placing of them so far.
 
     The placing must be right on all of `builds`, and leave the inputs in `kept` whole. With `share`, tensors that may
-    have one offset are one buffer. `orders` says how the plan's model was reordered.
+    have one offset are one buffer. `orders` says how the plan's model was reordered. The main subgraph's
+    `unshared` tensors are buffers of their own.
     """
 
     def __init__(
-        self, plan: MicroPlan, builds: Sequence[Target], kept: Collection[int], share: bool, orders: Orders
+        self,
+        plan: MicroPlan,
+        builds: Sequence[Target],
+        kept: Collection[int],
+        share: bool,
+        orders: Orders,
+        unshared: Collection[int] = (),
     ) -> None:
         self.plan, self.orders = plan, orders
         model, blocks = plan.trace.model, plan.layout.blocks
@@ -41,8 +48,9 @@ class HeadProblem:
         if not all(build.sdk.reads_plan_by_subgraph for build in builds):
             free -= misread(self.sizes.keys() - self.scratch)
         not_in_place = {op for build in builds for op in build.not_in_place}
+        shared = free - {TensorId(0, index) for index in unshared} if share else set()
         self.sharings = [
-            Sharing(graph, {id.index for id in free if id.subgraph == number} if share else (), not_in_place)
+            Sharing(graph, {id.index for id in shared if id.subgraph == number}, not_in_place)
             for number, graph in enumerate([with_inputs_kept(model.main, kept), *model.subgraphs[1:]])
         ]
         roots = [sharing.roots() for sharing in self.sharings]
@@ -133,15 +141,19 @@ class HeadProblem:
         numbered = enumerate(totals.items(), len(self.buffers))
         return self.stored + [Buffer(number, size, *life) for number, (life, size) in numbered]
 
+    def live(self) -> dict[int, int]:
+        """The bytes alive at each step where that can change."""
+        return live_bytes(self.buffers)
+
     @property
     def fullest_step(self) -> int:
         """-1 stands for the tensors that Micro never reaches."""
-        alive = live_bytes(self.buffers)
+        alive = self.live()
         return max(alive, key=lambda step: (alive[step], step != 0), default=0)
 
     def live_by_node(self) -> list[int]:
         """The most bytes alive while each node of the main subgraph runs, in the subgraphs that it calls too."""
-        changes, live, node = live_bytes(self.buffers), 0, 0
+        changes, live, node = self.live(), 0, 0
         most = [0] * len(self.plan.trace.model.main.nodes)
         for step, (subgraph, number) in enumerate(self.plan.layout.columns):
             live, node = changes.get(step, live), node if subgraph else number or 0

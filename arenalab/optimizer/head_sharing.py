@@ -9,7 +9,7 @@ from collections.abc import Collection
 
 from arenalab.graph.in_place import IN_PLACE, InPlace, may_overlap
 from arenalab.graph.model import Node, SubgraphSpec
-from arenalab.micro.offline import rule_on_micro
+from arenalab.micro.planning.overlap import rule_on_micro
 
 
 def writes_each_once(graph: SubgraphSpec) -> bool:

@@ -9,13 +9,13 @@ from arenalab.analysis.plans.card import BAD, GOOD, card
 from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.picture import thumbnail
 from arenalab.analysis.plans.verdict import Verdict, judge
-from arenalab.common.wording import listing, printable, size
+from arenalab.common.wording import count, listing, printable, size
 from arenalab.graph.flatbuffer.patching import Patched
 from arenalab.graph.model import TensorId
+from arenalab.micro.planning.overlap import has_overlaps
 from arenalab.micro.targets.reference import PYTHON
 from arenalab.optimizer.head_problem import HeadProblem
 from arenalab.optimizer.strips.report import Choice, Strips
-from arenalab.packing.problem import floor
 
 FORMAT_VERSION = 1  # of `to_dict`
 METHODS = {
@@ -23,6 +23,7 @@ METHODS = {
     "packing": "better offsets",
     "sharing": "reshapes and element-wise operators in place",
     "order": "another order of nodes",
+    "overlap": "outputs written over the input that a kernel has finished with",
     "strips": "large maps computed a strip at a time",
 }
 
@@ -37,7 +38,7 @@ class Bottleneck(NamedTuple):
 
 
 def bottleneck_of(problem: HeadProblem) -> Bottleneck:
-    trace, step, bytes = problem.plan.trace, problem.fullest_step, floor(problem.buffers)
+    trace, step, bytes = problem.plan.trace, problem.fullest_step, max(problem.live().values(), default=0)
     if not bytes:
         return Bottleneck(0, None, 0, "")
     if step < 0:
@@ -96,6 +97,11 @@ class Optimized:
         return self.gap_bytes == 0
 
     @property
+    def overlaps(self) -> list[int]:
+        """The nodes of the new main subgraph whose output overlaps an input, other than in place."""
+        return self.after.overlapping_nodes
+
+    @property
     def added_flash_bytes(self) -> int:
         return sum(map(len, self.patched.pieces())) - len(self.before.trace.model.content or b"")
 
@@ -126,6 +132,7 @@ class Optimized:
             "orders": [{"subgraph": number, "nodes": order} for number, order in sorted(self.orders.items())],
             "bottleneck": self.bottleneck._asdict(),
             "added_flash_bytes": self.added_flash_bytes,
+            "overlaps": self.overlaps,
             "strips": self.strips and self.strips.to_dict() | {"new_operators": list(self.new_operators)},
             "trade": [choice._asdict() for choice in self.trade],
             "verdict": self.verdict.to_dict(),
@@ -155,6 +162,7 @@ class Optimized:
             self._arena(),
             *self.rewrites,
         ]
+        lines += [self._overlaps()] if has_overlaps(self.after.trace.model) else ()
         lines += self.strips.lines(self.added_flash_bytes) if self.strips else ()
         lines += [f"The firmware's resolver needs {listing(self.new_operators, 9)} too."] * bool(self.new_operators)
         lines += [self._proof(), self.bottleneck.text, self._inputs(), *self.notes]
@@ -175,6 +183,13 @@ class Optimized:
         width = max(len(size(saved)) for saved in self.savings.values())
         parts = [f"  {method:8} {size(saved):>{width}}  {METHODS[method]}" for method, saved in self.savings.items()]
         return [f"{name}: the head goes from {_change(head, self.after.head_bytes)}{at_least}.", *parts]
+
+    def _overlaps(self) -> str:
+        target = self.after.target
+        return (
+            f"At {count(len(self.overlaps), 'node')} the output overlaps an input, so the file is right only for the "
+            f"kernels of {printable(target.name)} with the {target.sdk.name} SDK. Optimize it again for any other."
+        )
 
     def _inputs(self) -> str:
         if not self.reusable_bytes:

@@ -1,6 +1,6 @@
 """A smaller head for TFLite Micro, stored in the model as an offline plan.
 
-Three methods are used, each on top of the last: better offsets, sharing, and another order of nodes.
+Each method builds on the last: better offsets, sharing, another order of nodes, and on request overlap.
 """
 
 from collections.abc import Iterator, Mapping
@@ -16,14 +16,16 @@ from arenalab.common.errors import KernelError, ModelError
 from arenalab.common.wording import size
 from arenalab.graph.flatbuffer.patching import Patched, patch
 from arenalab.graph.model import OFFLINE_PLAN, Model, TensorId
-from arenalab.graph.order import CONTROL_DEPENDENCIES, without
+from arenalab.graph.order import CONTROL_DEPENDENCIES, PLANNED_FOR, without
 from arenalab.micro.offline import encode_offline_plan
+from arenalab.micro.planning.overlap import encode_planned_for, has_overlaps, overlapping_nodes
 from arenalab.micro.targets.reference import PYTHON
 from arenalab.micro.targets.target import Target
 from arenalab.optimizer.baseline import Baseline, Loss, micro_plan, scratch_by_node
 from arenalab.optimizer.countdown import OutOfTime
 from arenalab.optimizer.head_problem import HeadProblem, Orders
 from arenalab.optimizer.optimized import Optimized, bottleneck_of
+from arenalab.optimizer.overlap_problem import OverlapProblem
 from arenalab.packing.solve import INTERRUPTED
 from arenalab.settings import Settings
 from arenalab.trace.trace import Trace
@@ -78,7 +80,7 @@ class Optimizer:
             replace(graph, nodes=tuple(graph.nodes[node] for node in orders[number])) if number in orders else graph
             for number, graph in enumerate(self.model.subgraphs)
         ]
-        metadata = without(self.model.metadata, OFFLINE_PLAN)
+        metadata = without(self.model.metadata, OFFLINE_PLAN, PLANNED_FOR)
         return replace(self.model, subgraphs=tuple(graphs), metadata=metadata, content=None)
 
     def plan(self, model: Model, orders: Orders) -> MicroPlan:
@@ -127,6 +129,22 @@ class Optimizer:
         except KeyboardInterrupt:
             self.interrupted = True
         self.search_on(share)
+
+    def overlap(self, share: float) -> None:
+        """After `search`, on whichever order leaves fewer bytes alive."""
+        if self.interrupted or any(obstacle.overruns for obstacle in self.greedy.runtimes_obstacles):
+            return
+        try:
+            self.countdown.require((QUICK_COST + CHECKING_COST) * self.plan_seconds)
+            by_order = {bool(problem.orders): problem for problem in self.problems.values()}
+            problems = [OverlapProblem(problem, self.kept) for problem in by_order.values()]
+            if (problem := min(problems, key=lambda problem: problem.lower_bound)).has_choices:
+                self.problems["overlap"] = problem
+                self.pack(problem, share)
+        except OutOfTime:
+            self.is_cut_short = True
+        except KeyboardInterrupt:
+            self.interrupted = True
 
     def search_on(self, share: float) -> None:
         try:
@@ -178,8 +196,9 @@ class Optimizer:
             )
         patched, problem = Patched(self.model.content or b"", b"", {}), self.problems[method or "packing"]
         if method:
-            patched = patch(patched.old, (OFFLINE_PLAN, after.trace.model.metadata[OFFLINE_PLAN]), problem.orders)
-            notes += self.what_a_plan_changes()
+            entries = {name: after.trace.model.metadata.get(name) for name in (OFFLINE_PLAN, PLANNED_FOR)}
+            patched = patch(patched.old, entries, problem.orders)
+            notes += self.what_a_plan_changes(after)
         peers = [other for other in self.problems.values() if other.orders == problem.orders]
         tightest = min(reversed(peers), key=lambda other: other.lower_bound)
         if self.interrupted:
@@ -203,12 +222,14 @@ class Optimizer:
 
     @cached_property
     def is_corrupt(self) -> bool:
-        return self.before is not self.greedy and not self.is_sound(self.before)
+        is_for_another = any(obstacle.topic == PLANNED_FOR for obstacle in self.before.runtimes_obstacles)
+        return is_for_another or (self.before is not self.greedy and not self.is_sound(self.before))
 
     def choose(self, notes: list[str], everywhere: bool) -> tuple[str | None, MicroPlan]:
         """The lowest plan that passes its checks, by the fewest methods. None: the model is left as it is."""
         if self.is_corrupt:
-            notes.append("The model's own offline plan corrupts tensors. It is replaced, whatever that costs.")
+            fault = "is for other kernels" if has_overlaps(self.model) else "corrupts tensors"
+            notes.append(f"The model's own offline plan {fault}. It is replaced, whatever that costs.")
         has_tried_others = False
         for method, problem in sorted(self.problems.items(), key=lambda item: item[1].head):
             if problem.head >= self.before.head_bytes and not (self.is_corrupt or self.is_rewritten):
@@ -238,6 +259,8 @@ class Optimizer:
     def stored(self, problem: HeadProblem) -> MicroPlan:
         model = self.bare(problem.orders)
         metadata = {**model.metadata, OFFLINE_PLAN: encode_offline_plan(model, problem.offsets)}
+        if overlapping_nodes(model.main, {id.index: at for id, at in problem.offsets.items() if not id.subgraph}):
+            metadata[PLANNED_FOR] = encode_planned_for(problem.plan.target)
         return self.plan(replace(model, metadata=metadata), problem.orders)
 
     def gains(self, after: MicroPlan) -> bool:
@@ -286,11 +309,11 @@ class Optimizer:
                 break
         return savings
 
-    def what_a_plan_changes(self) -> Iterator[str]:
+    def what_a_plan_changes(self, after: MicroPlan) -> Iterator[str]:
         yield KEEP_THE_ORIGINAL
         if any(node.op == "TFLite_Detection_PostProcess" for graph in self.model.subgraphs for node in graph.nodes):
             yield UNUSED_ROWS
-        if not (self.is_corrupt and self.baseline.others):
+        if not (self.is_corrupt and self.baseline.others) and not has_overlaps(after.trace.model):
             yield NO_TARGET if self.baseline.others else ONE_TARGET
 
     def reusable_bytes(self) -> int:
@@ -299,6 +322,7 @@ class Optimizer:
             return 0
         latest = [*self.problems.values()][-1]
         problem = HeadProblem(latest.plan, self.baseline.builds, (), True, latest.orders)
+        problem = OverlapProblem(problem, ()) if isinstance(latest, OverlapProblem) else problem
         self.pack(problem)
         return max(0, min(self.lowest, self.before.head_bytes) - problem.head)
 

@@ -19,6 +19,7 @@ from arenalab.optimizer.countdown import OutOfTime
 from arenalab.optimizer.head_problem import with_inputs_kept
 from arenalab.optimizer.optimized import Optimized
 from arenalab.optimizer.optimizer import FULL_SHARE, Optimizer, Scratch
+from arenalab.optimizer.overlap_problem import OverlapProblem
 from arenalab.optimizer.strips.prices import Prices
 from arenalab.optimizer.strips.proof import computes_the_same
 from arenalab.optimizer.strips.reach import obstacle
@@ -41,6 +42,7 @@ class Goal(NamedTuple):
     budget: int | None
     extra_work: float  # the cap, as a share of the model's work
     splits: bool
+    overlaps: bool
 
     def rank(self, arena: int, work: float) -> tuple[float, ...]:
         """Lowest is best: the cheapest that fits, or else the smallest."""
@@ -60,7 +62,7 @@ class Splitter:
         self.scratch = {
             node: bytes for (subgraph, node), bytes in scratch_by_node(self.settings).items() if not subgraph
         }
-        self.prices = Prices(self.settings, self.scratch)
+        self.prices = Prices(self.settings, self.scratch, goal.overlaps)
         self.work = max(self.prices.work(self.model.main, self.model.main.nodes), 1)
         self.best, self.best_work = plain, 0
         self.chosen: Cover | None = None
@@ -110,7 +112,8 @@ class Splitter:
 
     @cached_property
     def live(self) -> list[int]:
-        return self.optimizer.problem(self.plain.after, True, {}).live_by_node()
+        problem = self.optimizer.problem(self.plain.after, True, {})
+        return (OverlapProblem(problem, self.optimizer.kept) if self.goal.overlaps else problem).live_by_node()
 
     def estimate(self, cover: Cover) -> int:
         return cover.peak + cover.tail + self.plain.after.tail_bytes
@@ -146,7 +149,9 @@ class Splitter:
         regions = tuple(cut.region for cut in cover.cuts)
         new = replace(load(bytes(graft(self.model, in_strips(self.model, *regions)))), name=self.model.name)
         optimizer = Optimizer(new, self.settings.but(scratch=self.scratch_in(new)), self.baseline, self.optimizer.kept)
-        optimizer.search(share)
+        optimizer.search(0 if self.goal.overlaps else share)
+        if self.goal.overlaps:
+            optimizer.overlap(share)
         found, work = optimizer.result(everywhere=False), self.prices.work(new.main, new.main.nodes) - self.work
         self.errors[cover] = found.after.smallest_arena_bytes - self.estimate(cover)
         if self.is_better(found, work):
@@ -200,12 +205,12 @@ class Splitter:
     def trade(self) -> Iterator[Choice]:
         """A plan alone, then each way that is smaller than all that take less work."""
         lowest = self.plain.after.smallest_arena_bytes
-        yield Choice(lowest, 0.0, is_planned=True)
+        yield Choice(lowest, 0.0, True, bool(self.plain.overlaps))
         arenas = {cover: self.estimate(cover) + self.errors.get(cover, 0) for cover in self.search.found.values()}
         for cover in sorted(arenas, key=lambda cover: (cover.work, arenas[cover])):
             if arenas[cover] < lowest:
                 lowest = arenas[cover]
-                yield Choice(lowest, cover.work / self.work, is_planned=cover in self.errors)
+                yield Choice(lowest, cover.work / self.work, cover in self.errors, self.goal.overlaps)
 
     def limits(self) -> Iterator[str]:
         """What stands in the way, when there is no gain or not enough."""

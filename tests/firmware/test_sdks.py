@@ -142,3 +142,22 @@ def test_esphome_gets_the_manifests_size(tmp_path, capsys):
     assert main(list(map(str, words))) == 0
     assert f'"tensor_arena_size": {arenalab.plan(g, **options).smallest_arena_bytes + 16}.' in capsys.readouterr().out
     assert not (tmp_path / "src").exists()
+
+
+@pytest.mark.parametrize(
+    ("target", "right", "wrong"),
+    [
+        ("cortex-m4", "CMSIS_NN __ARM_FEATURE_DSP", ["", "CMSIS_NN __ARM_FEATURE_DSP __ARM_FEATURE_MVE", "ARDUINO"]),
+        ("cortex-m-reference", "", ["CMSIS_NN"]),
+    ],
+)
+def test_a_plan_with_overlap_compiles_only_against_its_kernels(tmp_path, build, target, right, wrong):
+    g = arenalab.Graph()
+    g.output(g.conv(g.input("x", (1, 24, 24, 8)), 8))
+    result = arenalab.optimize(arenalab.quantize(g), target=target, overlap=True, reuse_inputs=True)
+    arenalab.to_firmware(result.content, tmp_path, target=target, name="net")
+    flags = [[f"-D{macro}" for macro in ["TF_LITE_STATIC_MEMORY", *each.split()]] for each in (right, *wrong)]
+    assert build("net_model", flags=flags[0])()[0] == 0
+    for each in flags[1:]:
+        with pytest.raises(RuntimeError, match=r"#error .*outputs overlap inputs"):
+            build("net_model", flags=each)

@@ -28,11 +28,11 @@ def fork():
 
 
 def with_metadata(content, name, data):
-    return bytes(patch(content, (name, data), {}))
+    return bytes(patch(content, {name: data}, {}))
 
 
 def with_order(content, orders):
-    return bytes(patch(content, ("plan", b""), orders))[-len(content) :]
+    return bytes(patch(content, {"plan": b""}, orders))[-len(content) :]
 
 
 def test_the_old_bytes_follow_whole_and_aligned():

@@ -8,7 +8,8 @@ from arenalab.common.bulk import in_bulk
 from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import listing, size
 from arenalab.graph.model import Model
-from arenalab.micro.offline import LEFT_TO_THE_SANITIZER
+from arenalab.graph.order import PLANNED_FOR
+from arenalab.micro.offline import STATE
 from arenalab.micro.sizing import variable_table
 from arenalab.micro.sizing.arena import rehearse
 from arenalab.micro.targets.catalog import TARGETS
@@ -88,8 +89,8 @@ def on_target(model: Model, settings: Settings, known: Iterable[Obstacle] = ()) 
     """
     rehearsal = rehearse(model, settings)
     target, found = rehearsal.target, rehearsal.obstacles
-    obstacles = [each for topic, each in found.items() if topic not in LEFT_TO_THE_SANITIZER]
-    obstacles += [each for each in known if (each.topic or each.text) not in found]
+    obstacles = [each for topic, each in found.items() if topic != STATE]
+    obstacles += [each for each in known if (each.topic or each.text) not in (*found, PLANNED_FOR)]
     own = variable_table.own_arena(settings, target.records, rehearsal.resources.capacity)
     if not rehearsal.is_complete:
         obstacles.append(Obstacle(f"It cannot be allocated on {target.title}."))

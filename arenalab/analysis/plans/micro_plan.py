@@ -14,6 +14,7 @@ from arenalab.graph.model import Kind
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.offline import LEFT_TO_THE_SANITIZER
 from arenalab.micro.operators.resource_variables import slots_needed
+from arenalab.micro.planning.overlap import overlapping_nodes
 from arenalab.micro.sizing import variable_table
 from arenalab.micro.targets.catalog import SDKS, target_of
 from arenalab.micro.targets.reference import PYTHON
@@ -121,6 +122,12 @@ class MicroPlan(Plan):
     def offline(self) -> OfflinePlanRead | None:
         """How many offsets the model's offline plan fixes, if it has one."""
         return next((event for _, event in self.trace.events(OfflinePlanRead)), None)
+
+    @cached_property
+    def overlapping_nodes(self) -> list[int]:
+        """Those of the main subgraph whose output shares bytes with an input, other than in place."""
+        offsets = {block.tensor.index: block.offset for block in self.layout.blocks if not block.tensor.subgraph}
+        return overlapping_nodes(self.trace.model.main, offsets)
 
     @cached_property
     def runtimes_obstacles(self) -> list[Obstacle]:

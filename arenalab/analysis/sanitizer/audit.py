@@ -11,6 +11,8 @@ from arenalab.common.bulk import in_bulk
 from arenalab.graph.in_place import may_overlap
 from arenalab.graph.model import Kind, Node, SubgraphSpec, TensorId
 from arenalab.kernels.control.control_flow import SAFE_SHARING
+from arenalab.micro.planning.overlap import COPIES, Overlaps
+from arenalab.micro.targets.catalog import target_of
 from arenalab.runtime.walk import Walk, callees, ids_in
 from arenalab.trace import events
 from arenalab.trace.trace import Trace
@@ -131,7 +133,8 @@ class Audit:
             self._rename(reads[0], writes[0], number)
             return
         whole = [(id, self.latest[id]) for id in reads if id in self.latest and not self.latest[id].overwritten_by]
-        written = self._write_all(dict.fromkeys([*temporaries, *writes]), number, spoiled_by)
+        nested = self._nested_inputs(subgraph, node)
+        written = self._write_all(dict.fromkeys([*temporaries, *writes]), number, spoiled_by, nested)
         for id, wanted in whole + [(write.tensor, write) for write in written]:
             writer = wanted.overwritten_by
             if writer and wanted.place and writer.tensor != id and not self._is_sound(node, id, writer.tensor):
@@ -204,15 +207,25 @@ class Audit:
         self.latest[output] = write
 
     def _is_sound(self, node: Node, input: TensorId, output: TensorId) -> bool:
-        """Whether `output` lies exactly on `input`, in an operator that can bear that."""
+        """Whether `output` lies exactly on `input`, or on Micro leads it, in an operator that can bear that."""
         here, there = self._place(input), self._place(output)
-        if not (here and there and here[:2] == there[:2] and node.outputs[:1] == (output.index,)):
+        if not (here and there and here.arena == there.arena and node.outputs[:1] == (output.index,)):
             return False
-        states, rule = self.state.tensors, self.trace.overlaps.get(node.op)
+        states, rule, lead = self.state.tensors, self.trace.overlaps.get(node.op), here.offset - there.offset
         positions = [position for position, index in enumerate(node.inputs) if index == input.index]
-        return bool(positions) and all(
-            may_overlap(rule, position, states[input], states[output]) for position in positions
-        )
+        if not lead and positions and all(may_overlap(rule, at, states[input], states[output]) for at in positions):
+            return True
+        overlaps = overlaps_in(self.trace, output.subgraph)
+        return bool(overlaps and positions and overlaps.leads_safely(node, input.index, lead))
+
+    def _nested_inputs(self, subgraph: int, node: Node) -> list[Place]:
+        """Those whose bytes a SLICE or a CONCATENATION copies onto themselves."""
+        overlaps = node.op in COPIES and node.outputs and overlaps_in(self.trace, subgraph)
+        if not (overlaps and (y := self._place(TensorId(subgraph, node.outputs[0])))):
+            return []
+        places = {id.index: self._place(id) for id in ids_in(subgraph, node.inputs)}
+        near = {index: x for index, x in places.items() if x and x.offset < y.end and y.offset < x.end}
+        return [x for index, x in near.items() if overlaps.is_nested(node, index, x.offset - y.offset)]
 
     def _read_all(self, tensors: Iterable[TensorId], node: int | None, kind: str = "overwritten") -> Hazard | None:
         """Returns a bad read that any of these values suffers or descends from."""
@@ -231,10 +244,16 @@ class Audit:
             return wanted.spoiled_by
         return self.hazards[-1]
 
-    def _write_all(self, ids: Iterable[TensorId], node: int | None, spoiled_by: Hazard | None = None) -> list[Write]:
+    def _write_all(
+        self,
+        ids: Iterable[TensorId],
+        node: int | None,
+        spoiled_by: Hazard | None = None,
+        unchanged: Sequence[Place] = (),
+    ) -> list[Write]:
         writes = [Write(id, self._step, node, self._place(id), spoiled_by) for id in ids]
         for write in writes:
-            self._shadow.store(write)
+            self._shadow.store(write, unchanged if write is writes[-1] else ())
             self.latest[write.tensor] = write
         return writes
 
@@ -254,6 +273,12 @@ class Audit:
             return None
         arena = self.state.arena_of(id.subgraph)
         return Place(arena, offset, offset + tensor.bytes, holder, self._decided.get(holder, self.trace.allocated))
+
+
+def overlaps_in(trace: Trace, subgraph: int) -> Overlaps | None:
+    """Only Micro's kernels have a known order of reads."""
+    is_micro = trace.settings.platform.reads_offline_plan
+    return Overlaps(trace.model.subgraphs[subgraph].tensors, target_of(trace.settings)) if is_micro else None
 
 
 def _is_read(graph: SubgraphSpec, index: int) -> bool:

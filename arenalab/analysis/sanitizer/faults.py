@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from arenalab.analysis.sanitizer.audit import Audit
+from arenalab.analysis.sanitizer.audit import Audit, overlaps_in
 from arenalab.analysis.sanitizer.shadow import Hazard, Place, Write
-from arenalab.common.wording import capitalized
+from arenalab.common.wording import capitalized, size
+from arenalab.graph.elements import Shape
 from arenalab.graph.model import OFFLINE_PLAN, TensorId
 from arenalab.trace.events import LifeChosen, Moved, Placed, Shared
 from arenalab.trace.trace import Trace
@@ -24,6 +25,7 @@ class Fault:
     reader: int | None  # a node of the tensor's subgraph, or None for the caller
     writer: TensorId | None  # what its bytes were overwritten with
     origin: TensorId  # the tensor that the lost value was computed as, before any RESHAPE
+    element: Shape | None = None  # of `tensor`: the first that is spoiled, where an output's lead is too short
 
     def __str__(self) -> str:
         return f"{self.text} {self.cure}"
@@ -36,6 +38,7 @@ class _Cause(NamedTuple):
     step: int
     text: str
     cure: str
+    element: Shape | None = None
 
 
 def faults_in(trace: Trace) -> list[Fault]:
@@ -106,7 +109,7 @@ class _Explainer:
         elif writer.place.holder == hazard.place.holder and writer.tensor in self.shares:
             cause = self.share(hazard, writer, origin)
         else:
-            cause = self.life(hazard, writer, writer.place) or self.offsets(hazard, writer.place)
+            cause = self.life(hazard, writer, writer.place) or self.lead(hazard, writer, writer.place)
         return Fault(
             kind=hazard.kind,
             text=f"{symptom(self.trace, hazard)} {cause.text}",
@@ -118,6 +121,7 @@ class _Explainer:
             reader=hazard.node,
             writer=writer.tensor if writer else None,
             origin=origin,
+            element=cause.element,
         )
 
     def unwritten(self, hazard: Hazard) -> _Cause:
@@ -185,6 +189,25 @@ class _Explainer:
                 text = f"Your lifetimes say that {name} {said}, so the planner took its bytes to be free."
                 return _Cause(step, text, f"Let {name} live from the node that writes it to the last that reads it.")
         return None
+
+    def lead(self, hazard: Hazard, writer: Write, there: Place) -> _Cause:
+        """The offsets are at fault. If a longer lead would do, say which element this one spoils."""
+        cause, (subgraph, input) = self.offsets(hazard, there), hazard.tensor
+        overlaps, lead = overlaps_in(self.trace, subgraph), hazard.place.offset - there.offset
+        if hazard.kind != "overlap" or hazard.node is None or not overlaps:
+            return cause
+        node = self.trace.model.subgraphs[subgraph].nodes[hazard.node]
+        is_led = (input, writer.tensor.index) == (*node.inputs[:1], *node.outputs) and node.op != "CONCATENATION"
+        reading = overlaps.reading(node) if is_led else None
+        if not (reading and (spoiled := reading.first_spoiled(lead))):
+            return cause
+        x, y = self.labels[hazard.tensor], self.labels[writer.tensor]
+        text = (
+            f"With a lead of {size(lead)}, writing {y}{list(spoiled.writer)} spoils {x}{list(spoiled.element)} before "
+            f"its last read. {cause.text}"
+        )
+        cure = f"This kernel needs {y} to begin at least {size(reading.safe_lead)} below {x}. {cause.cure}"
+        return _Cause(cause.step, text, cure, spoiled.element)
 
     def offsets(self, hazard: Hazard, there: Place) -> _Cause:
         here = hazard.place

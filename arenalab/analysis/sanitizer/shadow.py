@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,22 +40,40 @@ class Hazard(NamedTuple):
 
 
 class Shadow:
-    """Only whole values are kept, so they never overlap and each is removed once: a write costs one search."""
+    """Only whole values are kept, so they never overlap and each is removed once: a write costs one search.
+
+    The few that are nested, as a SLICE may be in its input, are listed apart.
+    """
 
     def __init__(self) -> None:
         self._offsets: defaultdict[int, list[int]] = defaultdict(list)
         self._ends: defaultdict[int, list[int]] = defaultdict(list)
         self._writes: defaultdict[int, list[Write]] = defaultdict(list)
+        self._nested: dict[Write, Place] = {}
 
-    def store(self, write: Write) -> list[Write]:
-        """Returns the values that it destroys."""
+    def store(self, write: Write, unchanged: Sequence[Place] = ()) -> list[Write]:
+        """Returns the values that it destroys. It leaves the bytes in `unchanged` as they are."""
         if write.place is None:
             return []
         arena, offset, end = write.place[:3]
+        if not unchanged:
+            destroyed = self._clear(arena, offset, end, write)
+            at = bisect_left(self._offsets[arena], offset)
+            self._offsets[arena].insert(at, offset)
+            self._ends[arena].insert(at, end)
+            self._writes[arena].insert(at, write)
+            return destroyed
+        edges = [offset, *(edge for place in sorted(unchanged) for edge in (place.offset, place.end)), end]
+        gaps = [(start, stop) for start, stop in zip(edges[::2], edges[1::2], strict=True) if start < stop]
+        destroyed = [earlier for gap in gaps for earlier in self._clear(arena, *gap, write)]
+        self._nested[write] = write.place
+        return destroyed
+
+    def _clear(self, arena: int, offset: int, end: int, by: Write) -> list[Write]:
         touched = slice(bisect_right(self._ends[arena], offset), bisect_left(self._offsets[arena], end))
-        for earlier in (destroyed := self._writes[arena][touched]):
-            earlier.overwritten_by = write
-        self._offsets[arena][touched] = [offset]
-        self._ends[arena][touched] = [end]
-        self._writes[arena][touched] = [write]
+        nested = [w for w, at in self._nested.items() if at.arena == arena and at.offset < end and offset < at.end]
+        for earlier in (destroyed := self._writes[arena][touched] + nested):
+            earlier.overwritten_by = by
+            self._nested.pop(earlier, None)
+        del self._offsets[arena][touched], self._ends[arena][touched], self._writes[arena][touched]
         return destroyed

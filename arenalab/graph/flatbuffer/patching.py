@@ -46,9 +46,9 @@ class Patched:
         return b"".join(self.pieces())
 
 
-def patch(content: bytes, metadata: tuple[str, bytes], orders: Mapping[int, Sequence[int]]) -> Patched:
-    """`content` with one entry of metadata set, and these subgraphs' nodes in new orders of their present numbers."""
-    front, root = _new_root(content, *metadata), tflite.Model.GetRootAs(content)
+def patch(content: bytes, metadata: Mapping[str, bytes | None], orders: Mapping[int, Sequence[int]]) -> Patched:
+    """`content` with these entries of metadata set, or removed by None, and these subgraphs' nodes in new orders."""
+    front, root = _new_root(content, metadata), tflite.Model.GetRootAs(content)
     edits = {}
     for subgraph, order in orders.items():
         pointers = slots(root.Subgraphs(subgraph)._tab, _OPERATORS)
@@ -67,13 +67,14 @@ def moved_positions(content: bytes, shift: int) -> dict[int, bytes]:
     return edits
 
 
-def _new_root(content: bytes, name: str, data: bytes) -> bytes:
-    """A root table to go before `content`, in which the metadata entry `name` is `data` and nothing else differs."""
+def _new_root(content: bytes, metadata: Mapping[str, bytes | None]) -> bytes:
+    """A root table to go before `content`, in which only these entries differ."""
     root = tflite.Model.GetRootAs(content)
     old = root._tab
     buffers = [old.Indirect(slot) for slot in slots(old, _BUFFERS)]
     entries = [root.Metadata(number) for number in range(root.MetadataLength())]
-    kept = [entry._tab.Pos for entry in entries if entry.Name() != name.encode()]
+    kept = [entry._tab.Pos for entry in entries if entry.Name() not in map(str.encode, metadata)]
+    new = {name: data for name, data in metadata.items() if data is not None}
     blank = [] if buffers else ["blank"]  # buffer 0 means "no data"
 
     front = _Front()
@@ -83,13 +84,14 @@ def _new_root(content: bytes, name: str, data: bytes) -> bytes:
     pointers: dict[int, _Target] = {n: old.Indirect(at) for n, at in places.items() if n in _MODEL_POINTERS}
     unknown = {number: at for number, at in places.items() if number > _MODEL_POINTERS[-1]}
     front.table("root", {_VERSION: root.Version()}, pointers | {_BUFFERS: "buffers", _METADATA: "metadata"}, unknown)
-    front.vector("buffers", [*buffers, *blank, "buffer"])
-    front.vector("metadata", [*kept, "entry"])
-    front.table("entry", {1: len(buffers) + len(blank)}, {0: "name"})
-    front.table("buffer", {}, {0: "data"})
+    front.vector("buffers", [*buffers, *blank, *(f"buffer {name}" for name in new)])
+    front.vector("metadata", [*kept, *(f"entry {name}" for name in new)])
     front.table("blank", {}, {})
-    front.string("name", name.encode())
-    front.string("data", data)
+    for buffer, (name, data) in enumerate(new.items(), len(buffers) + len(blank)):
+        front.table(f"entry {name}", {1: buffer}, {0: f"name {name}"})
+        front.table(f"buffer {name}", {}, {0: f"data {name}"})
+        front.string(f"name {name}", name.encode())
+        front.string(f"data {name}", data)
     return front.finish()
 
 

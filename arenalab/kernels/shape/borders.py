@@ -29,8 +29,9 @@ def pad(op: Op) -> Invoke:
         y.resize(widened(x.shape, widths))
 
     def invoke() -> None:
+        values = x.array.copy()  # a stored plan may lay y over x
         y.write(border_value(op))
-        y.array[inside] = x.array
+        y.array[inside] = values
 
     return op.sized_by([paddings], resize, invoke)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from arenalab.common.obstacle import Obstacle
+from arenalab.graph.model import Node, TensorSpec
 from arenalab.micro.allocator import ALIGNMENT, Request
 from arenalab.micro.operators.needs import Looks, Needs, Scratch, at_all, nothing
 from arenalab.micro.targets.records import Records
@@ -15,6 +16,26 @@ from arenalab.trace.micro_events import Use
 
 T = TypeVar("T")
 NodeRule = Callable[[Op], Iterator[Obstacle]]
+
+# On how many of the output's axes a routine keeps to the order of the textbook's loops. An output may overlap its input
+# only for the operators in `textbook/leads.py`, and only where a vendor's routine has been run that way.
+Order = Callable[[Node, Sequence[TensorSpec]], int]
+NO_OVERLAP, BY_ROW, BY_PIXEL, BY_ELEMENT = 0, 2, 3, 99
+
+
+def by_element(node: Node, tensors: Sequence[TensorSpec]) -> int:
+    """A reference kernel."""
+    return BY_ELEMENT
+
+
+def untried(node: Node, tensors: Sequence[TensorSpec]) -> int:
+    """A vendor's library, which leaves floats to the reference kernel."""
+    return BY_ELEMENT if tensors[node.outputs[0]].type == "float32" else NO_OVERLAP
+
+
+def int8_by_pixel(node: Node, tensors: Sequence[TensorSpec]) -> int:
+    is_int8 = all(tensors[index].type == "int8" for index in node.inputs[:2])
+    return BY_PIXEL if is_int8 else untried(node, tensors)
 
 
 class Row(NamedTuple):
@@ -35,6 +56,7 @@ class Row(NamedTuple):
     checks_as_litert: bool = False  # whether its Prepare makes the checks of the shared kernel's
     obstacles: tuple[NodeRule, ...] = ()  # whatever else, in whole sentences
     in_place: bool = True  # False if it cannot write over an input, although the operator as such could
+    order: Order = by_element
 
     needs_a_model: bool = False  # for its subgraphs or its variables. These kernels are in `kernels.py`
     is_known: bool = True  # if not, what it takes is a lower bound

@@ -11,6 +11,7 @@ from arenalab.micro.allocator import Request
 from arenalab.micro.lifetimes import UNMARKED, MicroLifetimes
 from arenalab.micro.operators.needs import Scratch
 from arenalab.micro.planners import HeadBuffer, HeadPlanner
+from arenalab.micro.planning.overlap import Overlaps, spoiling
 from arenalab.micro.runtime import MicroRuntime
 from arenalab.packing.answers import checked_life, checked_offset, checked_offsets
 from arenalab.packing.problem import Buffer, Planner
@@ -39,6 +40,11 @@ class WhatIfRuntime(MicroRuntime):
     def get_offline_planned_offsets(self) -> dict[TensorId, int]:
         """The stored plan reuses a kept tensor's bytes, so the planner must find it others."""
         return {id: offset for id, offset in super().get_offline_planned_offsets().items() if id not in self.kept}
+
+    def finish_model_allocation(self) -> None:
+        super().finish_model_allocation()
+        for _, op in self.nodes if self.allocator.buffer is not None else ():
+            op.invoke = spoiling(op, Overlaps(self.model.subgraphs[op.subgraph].tensors, self.target)) or op.invoke
 
     def mark_lifetimes(self, planned: list[Tensor]) -> MicroLifetimes:
         lives, keeps_all = super().mark_lifetimes(planned), self.is_linear and self.settings.planner

@@ -10,6 +10,7 @@ from arenalab.graph.flatbuffer.reader import IN_ANOTHER_FILE
 from arenalab.graph.model import Model, Node, SubgraphSpec, TensorSpec
 from arenalab.micro.offline import misread
 from arenalab.micro.operators.resource_variables import key_of
+from arenalab.micro.planning.overlap import planned_for_another
 from arenalab.micro.support.refusals import node_name, scratch_of
 from arenalab.micro.targets.target import Target
 from arenalab.runtime import cures
@@ -22,6 +23,7 @@ NO_SUCH_TYPES = ("string", "variant", "int2", "uint4", "float8_e4m3fn", "float8_
 def about(model: Model, target: Target) -> Iterator[Obstacle]:
     for rule in (_types, _weights, _boundaries, _variables, _recurrent_loops, *target.rules):
         yield from rule(model)
+    yield from planned_for_another(model, target)
     if not target.sdk.reads_plan_by_subgraph:
         yield from misread(model)
 

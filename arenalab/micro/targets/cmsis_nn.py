@@ -4,15 +4,15 @@ The requests are made in Micro's `kernels/cmsis_nn/`, and sized by CMSIS-NN's `*
 them. Float nodes, and every operator that is not in the table at the end, keep their reference kernels.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from arenalab.common.obstacle import Obstacle, Weight
-from arenalab.graph.model import Kind
+from arenalab.graph.model import Kind, Node, TensorSpec
 from arenalab.micro.allocator import Request
 from arenalab.micro.operators import needs
 from arenalab.micro.operators.needs import OUT, Needs, Scratch, at, per_channel
-from arenalab.micro.operators.row import changed, stricter
+from arenalab.micro.operators.row import BY_ELEMENT, BY_ROW, NO_OVERLAP, changed, int8_by_pixel, stricter, untried
 from arenalab.micro.support.node_obstacles import BY_GROUP, wrong
 from arenalab.micro.support.refusals import OPTIMIZE_DOES_IT, node_name
 from arenalab.micro.targets import geometry
@@ -326,6 +326,28 @@ def asserts(op: Op) -> Iterator[Obstacle]:
         )
 
 
+# Where an output may overlap its input
+
+
+def convolution_order(node: Node, tensors: Sequence[TensorSpec]) -> int:
+    """The routines for 1 x 1, 1 x N and groups go over the input again for each few filters."""
+    x, weights = (tensors[index].shape for index in node.inputs[:2])
+    return int8_by_pixel(node, tensors) if weights[1] > 1 and weights[3] == x[3] else untried(node, tensors)
+
+
+def pad_order(node: Node, tensors: Sequence[TensorSpec]) -> int:
+    """Its int8 routine copies a row with one memcpy, which must not overlap."""
+    y = tensors[node.outputs[0]]
+    return BY_ELEMENT if y.type != "int8" else BY_ROW if len(y.shape) == 4 else NO_OVERLAP
+
+
+TRIED = {
+    "CONV_2D": {"order": convolution_order},
+    "DEPTHWISE_CONV_2D AVERAGE_POOL_2D MAX_POOL_2D": {"order": int8_by_pixel},
+}
+UNTRIED = {"CONV_2D DEPTHWISE_CONV_2D AVERAGE_POOL_2D MAX_POOL_2D PAD PADV2": {"order": untried}}
+
+
 def _target(name: str, how: str, boards: str, build: Build) -> Target:
     rows = changed(
         CORTEX_M.operators,
@@ -365,6 +387,7 @@ def _target(name: str, how: str, boards: str, build: Build) -> Target:
             "UNIDIRECTIONAL_SEQUENCE_LSTM": {"rules": (constant_gates,)},
         },
     )
+    rows = changed(rows, UNTRIED if build.mve else {**TRIED, "PAD PADV2": {"order": pad_order}})
     versions = f"{MICRO_VERSION} with CMSIS-NN 4ab83cc"
     kernels = f"CMSIS-NN's {how}"
     return replace(

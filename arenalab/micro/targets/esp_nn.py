@@ -13,7 +13,7 @@ from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.operators import needs
 from arenalab.micro.operators.needs import Needs, Scratch
-from arenalab.micro.operators.row import changed, stricter, with_faults
+from arenalab.micro.operators.row import changed, int8_by_pixel, stricter, untried, with_faults
 from arenalab.micro.support.node_obstacles import BY_GROUP, wrong
 from arenalab.micro.support.refusals import OPTIMIZE_DOES_IT, node_name
 from arenalab.micro.targets import geometry, reference
@@ -253,11 +253,13 @@ def _reaches_esp_nn(op: Op) -> bool:
     return weights is not None and op.input(0).type == weights.type == "int8"
 
 
+WINDOWED = "CONV_2D DEPTHWISE_CONV_2D AVERAGE_POOL_2D MAX_POOL_2D"
 _ROWS = stricter(
     changed(
         reference.ESP32.operators,
         {
             "CONV_2D DEPTHWISE_CONV_2D": {"kernel_data": 60},
+            WINDOWED: {"order": untried},
             "SOFTMAX": {"kernel_data": 64, "needs": softmax, "obstacles": (overruns,)},
         },
     ),
@@ -271,7 +273,7 @@ _ROWS = stricter(
 ESP32 = replace(
     reference.ESP32,
     name="esp32",
-    operators=_ROWS,
+    operators=changed(_ROWS, {WINDOWED: {"order": int8_by_pixel}}),
     library="esp-nn",
     kernels="ESP-NN's generic",
     versions=f"{reference.ESP_MICRO_VERSION} with ESP-NN {VERSION} (d45b843)",

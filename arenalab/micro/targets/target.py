@@ -12,7 +12,7 @@ from arenalab.common.wording import listing, printable, size
 from arenalab.graph.model import Model
 from arenalab.micro.allocator import Request
 from arenalab.micro.operators.needs import Needs, Scratch
-from arenalab.micro.operators.row import Row
+from arenalab.micro.operators.row import NO_OVERLAP, Row
 from arenalab.micro.support.refusals import node_name
 from arenalab.micro.targets.records import Records
 from arenalab.runtime import cures
@@ -127,6 +127,8 @@ class Target:
         for op in own:
             row = rows[op]
             fields: dict[str, Any] = {"kernel_data": kernel_data.get(op, row.kernel_data)}
+            if op in scratch or op in kernel_data:  # another kernel, whose order of reads is not known
+                fields["order"] = lambda node, tensors: NO_OVERLAP
             if op in scratch:
                 fields["needs"] = _with_scratch(row, scratch[op], printable(name))
             if op in refuses:

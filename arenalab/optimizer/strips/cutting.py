@@ -41,7 +41,11 @@ class Cutter:
         self.input_bytes = sum(in_head(graph.tensors[index]) for index in dying)
         self.waiting_bytes = sum(in_head(graph.tensors[index]) for index in last_read.keys() - dying)
         self.outputs = [in_head(graph.tensors[index]) for index in recipe.outputs]
-        self.joining_bytes = sum(self.outputs) + max(self.outputs)  # CONCATENATION copies
+        inputs, outputs = ([graph.tensors[index] for index in maps] for maps in (recipe.inputs, recipe.outputs))
+        self.joining_bytes = sum(self.outputs) + (0 if prices.nests(outputs, style.axis) else max(self.outputs))
+        self.slices_nest = dying == set(recipe.inputs) and prices.nests(
+            inputs, style.axis
+        )  # then all are cut first, at no cost
         whole = [prices.of_node(graph.nodes[number], graph.tensors, number) for number in style.nodes]
         self.whole = Price(0, sum(price.tail for price in whole), sum(price.work for price in whole))
         join = joining(recipe.outputs[:1], style.axis, recipe.outputs[0], graph.tensors[recipe.outputs[0]].type)
@@ -62,7 +66,7 @@ class Cutter:
 
     def tallest(self, ceiling: int) -> list[int]:
         """The rows at which strips begin, and the length. Empty if even one row is too much."""
-        edges, is_released = [0], False
+        edges, is_released = [0], self.slices_nest
         while (start := edges[-1]) < self.length:
             room = ceiling - self.waiting_bytes - self.done(start)
             is_released = is_released or self.input_bytes + self.strip(start, self.length)[1] <= room
@@ -89,6 +93,9 @@ class Cutter:
         peak, _, release = min(
             (max(*held[:n], done[n] + self.input_bytes + sum(slices[n:]), *released[n:]), -n, n) for n in range(count)
         )
+        if self.slices_nest:
+            rests = [min(self.input_bytes, self.strip(stop, self.length)[1]) for stop in edges[1:-1]] + [0]
+            peak, release = max(done[n] + rests[n] + strips[n].peak for n in range(count)), 0
         peak = self.waiting_bytes + max(peak, self.joining_bytes)
         joins = len(self.outputs) * -(-(count - 1) // (MOST_JOINED - 1))
         tail = sum(strip.tail for strip in strips) + joins * self.join.tail

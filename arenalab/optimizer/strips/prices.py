@@ -10,6 +10,7 @@ from arenalab.graph.in_place import IN_PLACE, may_overlap
 from arenalab.graph.model import OPTIONAL, Model, Node, SubgraphSpec, TensorSpec
 from arenalab.graph.pieces import NO_NODE
 from arenalab.micro.allocator import ALIGNMENT
+from arenalab.micro.planning.overlap import Overlaps
 from arenalab.micro.sizing.arena import ENDLESS, Rehearsal
 from arenalab.micro.targets.catalog import target_of
 from arenalab.optimizer.strips.draft import Draft
@@ -31,11 +32,13 @@ def in_head(tensor: TensorSpec) -> int:
 class Prices:
     """`scratch` is what the user says that the main subgraph's nodes ask for. Each copy is taken to ask for as much."""
 
-    def __init__(self, settings: Settings, scratch: Mapping[int, int]) -> None:
+    def __init__(self, settings: Settings, scratch: Mapping[int, int], overlaps: bool) -> None:
         self.settings, self.scratch = settings.but(scratch={}), scratch
-        self.is_timed = has_estimates(target_of(settings))
+        self.target, self.overlaps = target_of(settings), overlaps
+        self.is_timed = has_estimates(self.target)
         self.unit = "instructions" if self.is_timed else "multiplications"
         self.known: dict[tuple[object, ...], Price] = {}
+        self.leads: dict[tuple[object, ...], int | None] = {}
 
     def work(self, graph: SubgraphSpec, nodes: Iterable[Node]) -> int:
         """Instructions where they can be estimated. Elsewhere the convolutions' products, which strips repeat."""
@@ -52,10 +55,32 @@ class Prices:
             [output] = node.outputs
             price = self.of_node(node, draft.tensors, draft.pieces[output].copy_of)
             dying = {i for i in node.inputs if i in sizes and last_read[i] == number and i not in results}
-            new = 0 if _can_overwrite(node, draft.tensors, dying) else sizes[output]
+            new = self.growth(node, draft, dying)
             peak, tail, work = max(peak, alive + new + price.peak), tail + price.tail, work + price.work
             alive += sizes[output] - sum(sizes[index] for index in dying)
         return Price(peak, tail, work)
+
+    def growth(self, node: Node, draft: Draft, dying: Collection[int]) -> int:
+        """The bytes that its output takes beyond those of the inputs that die with it."""
+        x, y = draft.tensors[node.inputs[0]], draft.tensors[node.outputs[0]]
+        copy_of = draft.pieces[node.outputs[0]].copy_of
+        if _can_overwrite(node, draft.tensors, dying):
+            return 0
+        if not self.overlaps or node.inputs[0] not in dying or copy_of in self.scratch:
+            return in_head(y)
+        if (key := (copy_of, node.op, x.shape, y.shape)) not in self.leads:
+            self.leads[key] = Overlaps(draft.tensors, self.target).safe_lead(node)
+        if (lead := self.leads[key]) is None:
+            return in_head(y)
+        return min(in_head(y), max(round_up(lead, ALIGNMENT), in_head(y) - in_head(x), 0))
+
+    def nests(self, maps: Iterable[TensorSpec], axis: int) -> bool:
+        """Whether strips of these can lie inside them: each is one stretch of bytes, at an aligned offset."""
+        return (
+            self.overlaps
+            and axis == 1
+            and all(m.shape[0] == 1 and m.bytes // m.shape[1] % ALIGNMENT == 0 for m in maps)
+        )
 
     def of_node(self, node: Node, tensors: Sequence[TensorSpec], copy_of: int = NO_NODE) -> Price:
         """With the record of its output. Its `peak` is its scratch, which on some targets depends on its shapes."""

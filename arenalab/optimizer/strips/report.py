@@ -14,6 +14,7 @@ class Choice(NamedTuple):
     arena_bytes: int
     extra_work: float  # as a share of the model's work
     is_planned: bool  # in full, as against estimated
+    overlaps: bool = False
 
 
 @dataclass(frozen=True)

@@ -139,8 +139,9 @@ class CoverSearch:
                         yield first, last
 
     def axis(self, first: int, last: int) -> int | None:
-        """The longer side of the output leaves the thinner halo."""
+        """The longer side of the output leaves the thinner halo, but only rows can be nested."""
         usable = [axis for axis in (1, 2) if all(self.can_split[axis][first : last + 1])]
+        usable = usable[:1] if self.prices.overlaps else usable
         return max(usable, key=lambda a: self.graph.tensors[self.graph.nodes[last].outputs[0]].shape[a], default=None)
 
     def first_styles(self, first: int, last: int) -> list[Region]:

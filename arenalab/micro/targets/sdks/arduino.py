@@ -122,6 +122,7 @@ def adapt(target: Target) -> Target:
         },
     )
     rows = with_faults(rows, {"SUM": [wraps], "MEAN": [rounds_otherwise], "CAST": [few_casts]})
+    rows = changed(rows, cmsis_nn.TRIED) if dsp else rows
     no_int16 = "EXPAND_DIMS MAXIMUM MINIMUM RELU6 RSQRT SQUARED_DIFFERENCE"
     rows = older.without_types(rows, {no_int16: "int16", "ADD DIV": "int32", "SLICE": "bool"})
     rows = older.without(rows, " ".join(["BATCH_MATMUL EMBEDDING_LOOKUP", *SIGNAL]))

@@ -8,7 +8,7 @@ from arenalab.micro.operators.needs import Needs, Scratch
 from arenalab.micro.operators.row import Row, changed, stricter, with_faults
 from arenalab.micro.support.node_obstacles import BY_GROUP, wrong
 from arenalab.micro.support.refusals import OPTIMIZE_DOES_IT
-from arenalab.micro.targets import geometry, reference
+from arenalab.micro.targets import cmsis_nn, geometry, reference
 from arenalab.micro.targets.records import Records
 from arenalab.micro.targets.target import Target
 from arenalab.runtime import cures
@@ -20,6 +20,8 @@ Rows = dict[str, Row]
 
 def of_february_2026(target: Target) -> Rows:
     rows = with_faults(target.operators, {"BATCH_MATMUL": [_merges_transposed_batches]})
+    if target.library:
+        rows = changed(rows, cmsis_nn.UNTRIED)
     if target.library != "cmsis-nn":
         return rows
     return with_faults(rows, {"AVERAGE_POOL_2D MAX_POOL_2D": [_pools_one_batch], "CONV_2D": [_groups_of_pixels]})
