@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from arenalab.analysis.plans.bill import workspace_bytes
 from arenalab.analysis.plans.layout import Block, Layout, layout
+from arenalab.analysis.plans.lite_plan import LitePlan
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan_of, unless_failed
 from arenalab.analysis.plans.verdict import Saving
-from arenalab.analysis.record.recording import record_with
+from arenalab.analysis.record.recording import record_outline, record_with
 from arenalab.common.errors import ArenalabError
 from arenalab.common.wording import listing, printable
 from arenalab.graph.loading import load
@@ -40,9 +41,10 @@ def ways_to_save(plan: Plan) -> tuple[Saving, ...]:
 
 class _Advisor:
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.trace, self.settings = plan, plan.trace, plan.trace.settings
-        self.state = plan.trace.state(-1)
-        self.arena = layout(plan.trace, self.state)
+        self.plan, self.trace, self.settings = plan, plan.outline, plan.outline.settings
+        shown = plan.planned(plan.neediest) if isinstance(plan, LitePlan) else (self.trace, self.trace.final)
+        self.state, self.entry = shown[1], plan.neediest if isinstance(plan, LitePlan) else 0
+        self.arena = layout(*shown, self.entry)
 
     def optimize(self) -> Iterator[Saving]:
         if not self.settings.platform.reads_offline_plan:
@@ -100,8 +102,11 @@ class _Advisor:
 
     def inputs(self) -> Iterator[Saving]:
         """LiteRT keeps an input to the end, although the caller writes it anew before each run. Micro does not."""
-        inputs = {TensorId(0, index) for index in self.trace.model.main.inputs}
-        if self.settings.platform.keeps_inputs:
+        inputs = {TensorId(self.entry, index) for index in self.trace.model.subgraphs[self.entry].inputs}
+        if isinstance(self.plan, LitePlan) and self.plan.cache:
+            text = 'Keep one copy of the KV cache, in your own buffers: same_buffer="cache" (--same-buffer cache).'
+            yield Saving("cache", self.saved_by(same_buffer="cache") if self.plan.cache_copies > 1 else 0, text)
+        elif self.settings.platform.keeps_inputs:
             saved = self.lowered(lambda block: block._replace(bytes=0) if block.tensor in inputs else block)
             names = listing(block.label for block in self.arena.blocks if block.tensor in inputs)
             text = f"The arena need not keep the input {names}: leave it in your own buffer, as a custom allocation."
@@ -122,10 +127,11 @@ class _Advisor:
 
     def saved_by(self, model: Model | None = None, **changes: Any) -> int:
         settings = self.settings.but(order=None, arena_size=None, **changes)  # the trace's model is in order
-        inputs = [TensorId(0, index) for index in self.trace.model.main.inputs]
+        inputs = self.trace.model.input_ids
         if shapes := {e.tensor: e.after.shape for _, e in self.trace.events(Resized) if e.tensor in inputs}:
             settings = settings.but(resize={**(settings.resize or {}), **shapes})  # as the user's inputs had it
-        trace = record_with(model or self.trace.model, settings, invocations=int(self.trace.has_run), inspects=False)
+        model = model or self.trace.model
+        trace = record_with(model, settings, inspects=False) if self.trace.has_run else record_outline(model, settings)
         return self.plan.needed_bytes - plan_of(unless_failed(trace)).needed_bytes
 
     def lowered(self, change: Callable[[Block], Block]) -> int:

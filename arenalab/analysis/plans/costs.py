@@ -127,12 +127,11 @@ class Costs:
         def row(number: str, figures: Sequence[int | None], *words: str) -> tuple[str, ...]:
             return number, *("" if n is None else f"{n:,}" for n in figures[: len(names)]), *words
 
+        rest = "other signatures, " * bool(self.plan.outline.settings.signature) + "the graph, its names and its scales"
         rows = [
             ("node", *names, "operator", "output"),
             *(row(layer.number, layer[-4:], printable(layer.op), layer.output) for layer in self.layers),
-            row(
-                "", (None, self.flash_bytes - self.weight_bytes, None, None), "", "the graph, its names and its scales"
-            ),
+            row("", (None, self.flash_bytes - self.weight_bytes, None, None), "", rest),
             row("all", (self.ram_bytes, self.flash_bytes, self.multiply_accumulates, self.instructions), "", ""),
         ]
         table = report.table(rows, numeric=1 + len(names))
@@ -177,7 +176,7 @@ def _rounded(estimate: float) -> str:
 def _layers(plan: Plan, is_timed: bool) -> Iterator[LayerCost]:
     live, counted = _live_bytes(plan), set[int]()
     for subgraph, graph in enumerate(plan.graphs):
-        for index, node in enumerate(graph.nodes):
+        for index, node in enumerate(graph.nodes if subgraph in plan.called else ()):
             stored = (graph.tensors[tensor].data for tensor in node.inputs if tensor != OPTIONAL)
             buffers = {id(data): len(data) for data in stored if data and id(data) not in counted}  # some share one
             counted |= buffers.keys()
@@ -189,9 +188,11 @@ def _layers(plan: Plan, is_timed: bool) -> Iterator[LayerCost]:
 def _live_bytes(plan: Plan) -> dict[Column, int]:
     """A node that is called from several places has the most of those."""
     live: dict[Column, int] = {}
-    for index in {plan.state.arena_of(subgraph) for subgraph in range(len(plan.graphs))} & plan.state.arenas.keys():
-        arena = layout(plan.outline, plan.state, index)
-        for (subgraph, place), bytes in zip(arena.columns, arena.live_bytes, strict=True):
-            for node in () if place is None else plan.outline.model.subgraphs[subgraph].stored_nodes(place):
-                live[subgraph, node] = max(bytes, live.get((subgraph, node), 0))
+    for trace in plan.traces:
+        state = plan.state if trace is plan.outline else trace.final
+        for index in {state.arena_of(subgraph) for subgraph in range(len(plan.graphs))} & state.arenas.keys():
+            arena = layout(trace, state, index)
+            for (subgraph, place), bytes in zip(arena.columns, arena.live_bytes, strict=True):
+                for node in () if place is None else trace.model.subgraphs[subgraph].stored_nodes(place):
+                    live[subgraph, node] = max(bytes, live.get((subgraph, node), 0))
     return live
