@@ -123,7 +123,7 @@ def export(arguments: Namespace) -> bool:
 def optimize(arguments: Namespace) -> bool:
     """Shrink TFLite Micro's arena with a plan stored in the model."""
     source = model_of(arguments) if arguments.model.startswith("example:") else arguments.model
-    names = "seconds", "overwrite", "target", "sdk", "split", "budget", "extra_work", "reuse_inputs"
+    names = "seconds", "overwrite", "target", "sdk", "overlap", "split", "budget", "extra_work", "reuse_inputs"
     options = {name: getattr(arguments, name) for name in names}
     result = arenalab.optimize(source, arguments.output, scratch=dict(arguments.scratch or ()), **options)
     show(result, arguments)

@@ -55,6 +55,8 @@ def target(command: Any) -> None:
 def rewrites(command: ArgumentParser) -> None:
     add = command.add_argument
     work = "the most that strips may add: instructions on cortex-m4, else multiplications (default: 25%%)"
+    overlap = "let outputs overlap inputs, for one --target's kernels (default: only to meet a budget)"
+    add("--overlap", action=BooleanOptionalAction, help=overlap)
     add("--split", action=BooleanOptionalAction, help="let layers run in strips (default: only to meet a budget)")
     add("--budget", type=byte_size, metavar="SIZE", help="the cheapest rewrite that fits; exit 1 if none does")
     add("--extra-work", default="25%", metavar="SHARE", help=work)
