@@ -16,6 +16,7 @@ trace_steps = 2_000_000  # in one trace
 run_steps = 20_000  # recorded from the first Invoke on; `record` and `step` then end the run
 user_seconds = 10  # of processor time for one call of your own function, in a stepper; it is then stopped at its line
 value_bytes = 2**28  # of tensor values kept by one trace; later values keep only their statistics
+random_weights = 2**26  # made up for one edited graph
 upload_bytes = 2**28  # of a file brought in with the stepper's Open button
 
 _NAMES = [name for name, value in globals().items() if type(value) is int]
