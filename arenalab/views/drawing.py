@@ -25,6 +25,7 @@ from arenalab.trace.recorder import Step
 from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
 from arenalab.trace.values import Value
+from arenalab.views.buffers import callers_side
 from arenalab.views.heading import heading
 from arenalab.views.listings import Listings, formulas
 from arenalab.views.names import shortest_names
@@ -89,6 +90,7 @@ class _Drawing:
             "storedOperators": [list(map(printable, each)) for each in operators_in_the_file(trace)],
             "withholds": self.previews.values not in ("all", "of the inputs"),
             "delegation": delegation(trace, self.numbers),
+            "callers": callers_side(trace, self.numbers, self.previews.values),
             "values": self.previews.shown,
             "answers": [
                 (self.numbers[top.tensor], [(at, printable(label), f"{value:.3g}") for at, label, value in top.scores])

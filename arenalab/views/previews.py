@@ -10,6 +10,7 @@ import numpy as np
 from arenalab.analysis.explain.element import can_explain
 from arenalab.analysis.explain.inside import Passage
 from arenalab.analysis.sanitizer.check import find_faults
+from arenalab.graph.cache import kv_cache
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import Kind, TensorId
 from arenalab.runtime.walk import ids_in
@@ -39,6 +40,7 @@ class Previews:
         self.tensors: set[TensorId] = set()  # those of which a value is shown
         self._fed: set[TensorId] = set()  # those whose present value depends on an input
         self._fed_digests: set[int] = set()
+        self._cache = kv_cache(trace.model)
         self._sources = cache(self._sources_in)
 
     def add(self, step: int, state: State, id: TensorId, number: int, value: Value) -> int | None:
@@ -67,7 +69,8 @@ class Previews:
         """An input, or what a built-in kernel makes of such values alone. Under a fault it may read any bytes."""
         step = self.trace.steps[number]
         if isinstance(step.event, InvokeStarted):
-            return not step.depth and id in step.event.inputs and state.tensors[id].kind is not Kind.CONSTANT
+            is_given = id in step.event.inputs and id not in self._cache.pairs  # an earlier call computed those
+            return not step.depth and is_given and state.tensors[id].kind is not Kind.CONSTANT
         if not isinstance(step.event, Invoked) or self._has_faults:
             return False
         node = self.trace.model.subgraphs[step.subgraph].nodes[step.event.node]

@@ -3,6 +3,7 @@
 import { answerLine } from "./answer.js";
 import { arenaPane } from "./arena.js";
 import { breakpointBar, hitsOf } from "./breakpoints.js";
+import { buffersPane } from "./buffers.js";
 import { whatIfBar } from "./controls.js";
 import { clamp, h } from "./dom.js";
 import { graphPane } from "./graph.js";
@@ -53,9 +54,10 @@ export class App {
     this.graph = graphPane(this);
     this.maps = mapsPane(this);
     this.arena = arenaPane(this);
+    this.buffers = buffersPane(this);
     this.inspector = inspectorPane(this);
     this.variables = variablesPane(this);
-    const panes = [this.graph, this.maps, this.arena, this.source, this.inspector, this.variables];
+    const panes = [this.graph, this.maps, this.arena, this.buffers, this.source, this.inspector, this.variables];
     const frame = h(".al-frame", {}, [
       [this.header.element, this.opener.question, this.whatIf.element, this.debug.element],
       [this.header.trouble, this.header.notice, this.answer.element, this.transport.element, this.transport.story],
@@ -142,7 +144,8 @@ export class App {
     root.classList.toggle("al-within", Boolean(inside.spot));
     root.classList.toggle("al-in-kernel", Boolean(inside.element));
     this.isDrawing = true;
-    for (const part of [this.transport, this.answer, this.inspector, this.arena, this.source]) part.draw();
+    for (const part of [this.transport, this.answer, this.buffers, this.inspector, this.arena, this.source])
+      part.draw();
     for (const part of inside.spot ? [this.variables, this.maps] : [this.graph]) part.draw();
     this.isDrawing = false;
     this.link();

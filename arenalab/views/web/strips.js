@@ -52,9 +52,10 @@ function wholeStrip(app) {
 }
 
 /** Dynamic, folded and borrowed tensors: those that this step touches, then the latest. */
-function outside({ state }) {
+function outside({ data, state }) {
+  const beside = new Set(data.callers.buffers.flat()); // buffers.js draws those
   const touched = (tensor) => Number(state.step.tensors.includes(tensor.about.number));
-  const all = state.members.filter((tensor) => ![ARENA, PERSISTENT, WORKSPACE].includes(tensor.kind) && (tensor.owner === null || touched(tensor)));
+  const all = state.members.filter((tensor) => ![ARENA, PERSISTENT, WORKSPACE].includes(tensor.kind) && !(tensor.kind === "custom" && beside.has(tensor.about.number)) && (tensor.owner === null || touched(tensor)));
   const shown = all.reverse().sort((a, b) => touched(b) - touched(a)).slice(0, MOST_OUTSIDE);
   const chips = shown.map((tensor) => {
     const { number, short, label } = tensor.about;

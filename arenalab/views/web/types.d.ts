@@ -84,6 +84,7 @@ export interface Drawing {
   sources: Listing[];
   formulas: Record<string, string>;
   stacks: string[][];
+  callers: import("./buffers.js").CallersSide;
   peak: number;
   isOpening?: boolean;
 }
