@@ -120,6 +120,14 @@ def measure(bench: Bench) -> None:
         ours, released = bench.plan(large, *flags), bench.plan(large, *flags, package=bench.release)
         bench.compare(f"`plan` for {runtime} on {LARGE:,} nodes, against release {RELEASE}", 1 / 3, ours, released)
 
+    sys.path.insert(0, str(HERE / "tests"))
+    from llama import SMOLLM2, llama
+
+    decoder = bench.file("llama", llama(30, 4096, 128, SMOLLM2).to_bytes())
+    for runtime, flags in (("LiteRT", ()), ("XNNPACK", ("--delegate", "xnnpack"))):
+        ours, released = bench.plan(decoder, *flags), bench.plan(decoder, *flags, package=bench.release)
+        bench.compare(f"`plan` for {runtime} on 30 layers of SmolLM2's size, against {RELEASE}", 1 / 3, ours, released)
+
     model, bare = arenalab.load(large), OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
     bench.compare(
         "arenalab.plan on them, loaded, against LiteRT's load and allocate",

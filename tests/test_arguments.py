@@ -38,6 +38,7 @@ def tiny():
 
 MODEL = arenalab.load(tiny())
 PLAN, TRACE = arenalab.plan(MODEL), arenalab.record(MODEL)
+DECODER = arenalab.load(arenalab.example("decoder"))
 OPTIONS = [field.name for field in fields(Settings)]
 
 
@@ -45,6 +46,14 @@ def lite():
     made = arenalab.Interpreter(model_content=MODEL)
     made.allocate_tensors()
     return made
+
+
+def compiled():
+    return arenalab.CompiledModel.from_buffer(MODEL)
+
+
+def buffer():
+    return arenalab.TensorBuffer(X.copy())
 
 
 def micro():
@@ -149,6 +158,7 @@ def record_on_micro(**options):
     return arenalab.record(MODEL, **{"runtime": "micro"} | options)
 
 
+KEY, SIDES = "serving_default", ("input", "output")
 QUANTIZATION = ("scale", "zero_point", "axis")
 CASES = [
     function(arenalab.load, model=tiny().to_bytes()),
@@ -163,7 +173,7 @@ CASES = [
     function(arenalab.InputFile, source=b"RIFF"),
     function(arenalab.top_outputs, trace=TRACE),
     function(arenalab.Prompt, tokens="ab"),
-    function(arenalab.generate, model=MODEL, prompt="ab"),
+    function(arenalab.generate, model=DECODER, prompt="a", new_tokens=1),
     function(arenalab.to_svg, planned=PLAN),
     function(arenalab.compare, a=PLAN, b=TRACE),
     function(arenalab.compare_quantized, original=MODEL, quantized=MODEL),
@@ -208,6 +218,24 @@ CASES = [
     method(lite, "_get_tensor_details", tensor_index=0),
     method(lite, "_get_op_details", op_index=0),
     method(lambda: lite().get_signature_runner(), "__call__", "x", x=X),
+    function(arenalab.CompiledModel, model=MODEL),
+    function(arenalab.CompiledModel.from_file, "signature", model_path=MODEL),
+    method(compiled, "get_signature_by_index", index=0),
+    method(compiled, "get_signature_index", key=KEY),
+    *(method(compiled, f"get_{side}_tensor_details", signature_key=KEY) for side in SIDES),
+    *(method(compiled, f"get_{side}_buffer_requirements", **{f"{side}_index": 0}) for side in SIDES),
+    *(method(compiled, f"create_{side}_buffers", signature_index=0) for side in SIDES),
+    method(compiled, "create_input_buffer_by_name", signature_key=KEY, input_name="x"),
+    method(compiled, "create_output_buffer_by_name", signature_key=KEY, output_name="y"),
+    method(compiled, "resize_input_tensor", input_index=0, dims=[2, 4], strict=False),
+    method(compiled, "resize_input_tensor_by_name", signature_key=KEY, input_name="x", dims=[2, 4], strict=False),
+    method(compiled, "run_by_name", signature_key=KEY, input_map={"x": buffer()}, output_map={"y": buffer()}),
+    method(compiled, "run_by_index", signature_index=0, input_buffers=[buffer()], output_buffers=[buffer()]),
+    function(arenalab.TensorBuffer, array=X),
+    function(arenalab.TensorBuffer.create_from_host_memory, data_array=X),
+    method(buffer, "write", data_array=X),
+    method(buffer, "read", num_elements=1, output_dtype=np.float32),
+    function(charts.context, planned=DECODER),
     function(arenalab.MicroInterpreter, model_data=MODEL),
     function(arenalab.MicroInterpreter.from_file, "arena_size", model_path=MODEL),
     function(arenalab.MicroInterpreter.from_bytes, "custom_op_registerers", model_data=MODEL),

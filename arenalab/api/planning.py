@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any, overload
 
 from typing_extensions import Unpack
 
-from arenalab.analysis.plans.bundle import BundlePlan
-from arenalab.analysis.plans.context import longest_context
 from arenalab.analysis.plans.lite_plan import LitePlan
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan_of, unless_failed
@@ -25,6 +23,7 @@ from arenalab.settings import Settings
 from arenalab.trace.trace import Trace
 
 if TYPE_CHECKING:
+    from arenalab.analysis.plans.bundle import BundlePlan
     from arenalab.analysis.plans.several import Models, SeveralPlans
 
 ABOUT_ONE_MODEL = ("signature", "resize", "order", "keep", "offsets")
@@ -50,9 +49,8 @@ def plan(
     """
     if isinstance(model, list | tuple):
         return _several(model, run, inputs, shared, options)
-    return plan_bundle(model, run, inputs, **options) or advised(
-        unless_failed(trace_for(model, run, inputs, **options))
-    )
+    bundle = plan_bundle(model, run, inputs, **options)
+    return bundle or advised(unless_failed(trace_for(model, run, inputs, **options)))
 
 
 def verdict(
@@ -85,12 +83,14 @@ def _several(models: "Models", run: bool, inputs: Inputs, shared: bool, options:
 @checked
 def plan_bundle(
     model: ModelLike, run: bool = False, inputs: Inputs = None, **options: Unpack[Options]
-) -> BundlePlan | None:
+) -> "BundlePlan | None":
     """None unless it is a `.litertlm` with several models, and the options are about all of them."""
     settings = Settings().but(**options)
     is_about_one = run or inputs is not None or any(getattr(settings, name) for name in ABOUT_ONE_MODEL)
     if is_about_one or settings.runtime != "lite" or len(members := bundled(model)) < 2:
         return None
+    from arenalab.analysis.plans.bundle import BundlePlan  # most plans never need it
+
     plans = []
     for member in map(load, members):
         has_no_cache = settings.same_buffer == "cache" and not kv_cache(member)
@@ -120,4 +120,6 @@ def _with_longest_context(found: Plan, others: int = 0) -> Plan:
     budget = found.budget_bytes
     if not (budget and isinstance(found, LitePlan) and found.cache.context and found.runs):
         return found
+    from arenalab.analysis.plans.context import longest_context
+
     return replace(found, longest_context=longest_context(found, budget - others))

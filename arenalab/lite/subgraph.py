@@ -24,7 +24,7 @@ class LiteSubgraph(Subgraph):
     def __init__(self, runtime: Runtime, index: int) -> None:
         super().__init__(runtime, index)
         self.planner = planner_for(self)  # an ArenaPlanner
-        self.prepare = Repeats().prepare if self.recorder.outlines else prepare  # either calls the kernel's Prepare
+        self.prepare = Repeats(runtime).prepare if self.recorder.outlines else prepare  # the kernel's Prepare
         self.custom_allocations: dict[Tensor, CallersBuffer] = {}
         self.invokable = False
         self.has_dynamic_tensors = False

@@ -25,6 +25,13 @@ def convolution(size, padding):
     return layer("CONV_2D", "float32", (1, *size, 3), (4, *size, 3), padding=padding)
 
 
+def depthwise(**quantization):
+    g, weights = arenalab.Graph(), np.random.default_rng(0).integers(-127, 128, (1, 3, 3, 8))
+    operands = g.input("x", (1, 5, 5, 8)), g.constant(weights, "int8", **quantization), np.zeros(8, np.float32)
+    g.output(g.op("DEPTHWISE_CONV_2D", *operands))
+    return g
+
+
 def enlargement(width):
     g = arenalab.Graph()
     g.output(g.op("RESIZE_BILINEAR", g.input("x", (1, 4, 9, 1), "int16", scale=1), g.constant([4, width], "int32")))
@@ -55,6 +62,8 @@ CASES = {  # with the runtimes that are wrong
     "1x2": (convolution((1, 2), "SAME"), "threads"),
     "2x3": (convolution((2, 3), "SAME"), ""),
     "2x2 unpadded": (convolution((2, 2), "VALID"), ""),
+    "one scale for all channels": (depthwise(scale=0.01), "reference plain threads default"),
+    "a scale for each": (depthwise(scale=[0.01] * 8, axis=3), ""),
     "past the edge": (enlargement(300), "reference plain threads default"),
     "up to the edge": (enlargement(200), ""),
     "normalization": (normalization(), "reference"),
@@ -81,3 +90,10 @@ def test_a_quantized_quotient_near_zero(divisor):
     g.output(g.op("DIV", g.input("x", (40,), "int8", scale=1), g.constant([divisor], "int8", scale=1), scale=0.4))
     error = np.abs(run_real(real_default(g), [dividends])[0] - dividends / divisor / 0.4).max()
     assert bool(arenalab.verdict(g, "1 MiB")) == (error < 1.5) == (divisor < 8)
+
+
+def test_one_scale_along_the_channels_is_refused_as_the_real_one_refuses_it():
+    graph = depthwise(scale=0.01, axis=3)
+    with pytest.raises(RuntimeError):
+        real_lite(graph)
+    assert not arenalab.plan(graph).runs

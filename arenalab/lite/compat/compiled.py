@@ -4,13 +4,13 @@ It is an interpreter with XNNPACK whose inputs and outputs all lie in the caller
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 from typing_extensions import Self, Unpack
 
-from arenalab.common.arguments import Count, Dimensions, checked, shown
+from arenalab.common.arguments import Count, Dimensions, Rule, checked, shown
 from arenalab.common.errors import StateError, UsageError
 from arenalab.common.wording import listing, quoted, size
 from arenalab.graph.loading import ModelLike
@@ -23,6 +23,7 @@ from arenalab.trace.trace import Trace
 
 PLACEHOLDER = "<placeholder signature>"  # LiteRT's key for a model that has none
 CPU = HOST_MEMORY = 1  # among LiteRT's accelerators, and its types of buffer
+DTYPE = Rule("a tensor's type, such as np.float32", lambda dtype: _numbers(np.empty(0, dtype)).dtype)
 
 
 @checked
@@ -30,19 +31,21 @@ class TensorBuffer:
     """Bytes that the caller owns. As in LiteRT, reading and writing convert nothing."""
 
     def __init__(self, array: np.ndarray) -> None:
+        if not _numbers(array).flags.carray:
+            raise UsageError("The array must be C-contiguous and writable. Give a .copy() of it.")
         self._array: np.ndarray | None = array
 
     @classmethod
     def create_from_host_memory(cls, data_array: np.ndarray) -> "TensorBuffer":
-        if not _numbers(data_array).flags.carray:
-            raise UsageError("data_array must be C-contiguous and writable. Give a .copy() of it.")
-        return cls(data_array.reshape(-1))
+        return cls(cls(data_array)._alive().reshape(-1))
 
     def write(self, data_array: np.ndarray) -> None:
-        given = np.ascontiguousarray(_numbers(data_array)).reshape(-1).view(np.uint8)
+        if _numbers(data_array).dtype == np.float64:  # NumPy's default, whose bytes would be read as another type's
+            raise UsageError("Unsupported dtype: float64. Convert the array with .astype(np.float32).")
+        given = np.ascontiguousarray(data_array).reshape(-1).view(np.uint8)
         self._first(given.size)[:] = given
 
-    def read(self, num_elements: Count, output_dtype: DTypeLike) -> np.ndarray:
+    def read(self, num_elements: Count, output_dtype: Annotated[DTypeLike, DTYPE]) -> np.ndarray:
         return self._first(num_elements * np.dtype(output_dtype).itemsize).view(output_dtype).copy()
 
     def get_tensor_details(self) -> dict[str, Any]:
@@ -78,8 +81,10 @@ class _Entry:
 class CompiledModel:
     """Make one with `from_file` or `from_buffer`. Beyond LiteRT's arguments, they take `record` and those of `plan`."""
 
-    def __init__(self, interpreter: Interpreter) -> None:
-        self._interpreter, runtime = interpreter, interpreter._runtime
+    def __init__(self, model: ModelLike, num_threads: int | None = None, record: bool = False, **options: Any) -> None:
+        options = {"delegate": "xnnpack", **options, "external": "io"}
+        self._interpreter = Interpreter(model, num_threads=num_threads, record=record, **options)
+        runtime = self._interpreter._runtime
         graphs, main = runtime.subgraphs, runtime.main
         self._entries = [_Entry(s.key, graphs[s.subgraph], s.inputs, s.outputs) for s in runtime.model.signatures]
         inputs, outputs = ({t.name: t.id.index for t in side} for side in (main.inputs, main.outputs))
@@ -97,11 +102,11 @@ class CompiledModel:
         record: bool = False,
         **settings: Unpack[LiteOptions],
     ) -> "CompiledModel":
-        if getattr(options, "hardware_accelerators", hardware_accel) not in (None, CPU):
+        chosen_hardware = getattr(options, "hardware_accelerators", hardware_accel)
+        if chosen_hardware is not None and not (isinstance(chosen_hardware, int) and chosen_hardware == CPU):
             raise UsageError("Only the CPU is modelled. Leave out the accelerator.")
         threads = getattr(getattr(options, "cpu_options", None), "num_threads", None) or None
-        chosen: Any = {"delegate": "xnnpack", "external": "io", **settings}
-        return cls(Interpreter(model_path, num_threads=threads, record=record, **chosen))
+        return cls(model_path, threads, record, **settings)
 
     @classmethod
     def from_buffer(cls, model_data: ModelLike, *arguments: Any, **named: Any) -> "CompiledModel":
@@ -235,7 +240,7 @@ def _pick(named: Mapping[str, Any], wanted: int | str, noun: str) -> Any:
 
 
 def _numbers(array: np.ndarray) -> np.ndarray:
-    if not isinstance(array, np.ndarray) or array.dtype.kind not in "biuf" or array.dtype == np.float64:
+    if not isinstance(array, np.ndarray) or array.dtype.kind not in "biufc":
         raise UsageError(f"A buffer takes a NumPy array of a tensor's type, such as float32, not {shown(array)}.")
     return array
 

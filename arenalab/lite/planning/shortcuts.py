@@ -1,7 +1,8 @@
 """Less work for the same plan. None of this is in the real runtime, and no chapter depends on it."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
+from weakref import WeakKeyDictionary
 
 from arenalab.graph.elements import Shape
 from arenalab.graph.model import OPTIONAL, Kind, TensorId
@@ -12,10 +13,13 @@ from arenalab.packing.problem import NEVER, round_up
 from arenalab.runtime import calls
 from arenalab.runtime.active import Allocation
 from arenalab.runtime.op import Op
+from arenalab.runtime.subgraph import Runtime
+from arenalab.runtime.tensor import Tensor
 from arenalab.trace.outline import Outlined
 from arenalab.trace.words import Placement
 
-_ORDINARY = (Kind.CONSTANT, Kind.ARENA)
+_ORDINARY = (Kind.CONSTANT, Kind.ARENA, Kind.CUSTOM)
+MOST_SIZE_BYTES = 32
 
 
 class PilingArena(Arena):
@@ -31,6 +35,19 @@ class PilingArena(Arena):
         if in_the_way is self.pile:
             return round_up(in_the_way[-1].end, self.alignment), Placement.TOP
         return super().best_fit(tensor, size, in_the_way)
+
+
+class OutlinedArena(Arena):
+    """Tensors that live throughout are piled at the bottom. If no step names them, they can be in the way as one."""
+
+    def claim(self, allocation: Allocation) -> Allocation:
+        is_lifelong = allocation.first == 0 and allocation.last == NEVER
+        pile = self.active.pile if is_lifelong else None
+        if pile and len(pile) == 1 and pile[0].first == 0 and allocation.offset < pile[0].end + self.alignment:
+            self.active.replace([])
+            super().claim(allocation._replace(offset=0))
+            return allocation
+        return super().claim(allocation)
 
 
 class OutlinedPlanner(ArenaPlanner):
@@ -57,8 +74,10 @@ class _Sizes(NamedTuple):
 class Repeats:
     """A network repeats its blocks. If it will never run, a node just like an earlier one takes that one's sizes."""
 
-    def __init__(self) -> None:
-        self.known: dict[Hashable, _Sizes] = {}
+    _by_runtime: ClassVar[WeakKeyDictionary[Runtime, dict[Hashable, _Sizes]]] = WeakKeyDictionary()
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.known = self._by_runtime.setdefault(runtime, {})  # subgraphs repeat each other too
 
     def prepare(self, op: Op) -> None:
         form = _form(op)
@@ -76,18 +95,25 @@ class Repeats:
 
 
 def _form(op: Op) -> Hashable:
-    """All that a built-in Prepare can see, but for names and the values of constants."""
+    """All that a built-in Prepare can see, but for names and the values of weights."""
     tensors = op.inputs + op.outputs + op.intermediates
     operands = [(t.type, t.shape, t.kind, t.quantization, t.spec.unreadable, t.spec.shape_signature) for t in tensors]
+    sizes = [_sizes_in(t) for t in op.inputs if t.type == "int32"]
     gaps = [index == OPTIONAL for index in op.node.inputs] if OPTIONAL in op.node.inputs else ()
-    return op.name, op.node.version, len(op.outputs), *op.options.items(), *gaps, *operands
+    return op.name, op.node.version, len(op.outputs), *op.options.items(), *gaps, *operands, *sizes
+
+
+def _sizes_in(tensor: Tensor) -> bytes | None:
+    """The values of a constant such as a RESHAPE's new shape."""
+    is_short = tensor.type == "int32" and tensor.bytes <= MOST_SIZE_BYTES and not tensor.spec.sparsity
+    return bytes(tensor.spec.data) if is_short and tensor.spec.data else None
 
 
 def _followed_from_its_form(op: Op) -> bool:
-    """Whether Prepare read no constant, found nothing wrong, and did no more than size tensors."""
+    """Whether Prepare read no other constant, found nothing wrong, and did no more than size tensors."""
     if op.node.is_custom or op.node.callees or op.obstacle or op.assumed or op.awaits_shape:
         return False
     return all(t.kind is not Kind.DYNAMIC for t in op.temporaries) and all(
-        t.kind in _ORDINARY and t.data is None and not t.spec.unreadable and t.type == t.spec.type
+        t.kind in _ORDINARY and (t.data is None or _sizes_in(t)) and not t.spec.unreadable and t.type == t.spec.type
         for t in op.inputs + op.outputs
     )

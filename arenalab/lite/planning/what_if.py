@@ -6,7 +6,7 @@ from arenalab.common.errors import UsageError
 from arenalab.graph.lookup import find_tensor
 from arenalab.graph.model import Kind, Model
 from arenalab.lite.planner import ArenaPlanner
-from arenalab.lite.planning.shortcuts import OutlinedPlanner, PilingArena
+from arenalab.lite.planning.shortcuts import OutlinedArena, OutlinedPlanner, PilingArena
 from arenalab.packing.answers import checked_life, checked_offset, checked_offsets
 from arenalab.packing.problem import Buffer, Planner, round_up
 from arenalab.runtime.active import Allocation, named
@@ -26,6 +26,8 @@ def planner_for(graph: Subgraph) -> ArenaPlanner:
         planner = OutlinedPlanner(graph) if graph.recorder.outlines else ArenaPlanner(graph)
     if settings.preserve_all_tensors or settings.keep:
         planner.arena = PilingArena(graph.record, settings.offset_alignment, graph.runtime.backed)
+    elif graph.recorder.outlines:
+        planner.arena = OutlinedArena(graph.record, settings.offset_alignment, graph.runtime.backed)
     return planner
 
 

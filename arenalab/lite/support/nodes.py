@@ -148,6 +148,14 @@ def uint8_in_the_basic_form(op: Op) -> Iterator[Obstacle]:
         yield Obstacle(f"no uint8 {op.name} but in the BASIC form", cures.NO_UINT8)
 
 
+def a_scale_for_each_hybrid_channel(op: Op) -> Iterator[Obstacle]:
+    """It checks only the axis that the file names. wrong.py has what happens if that is the first."""
+    weights, found = op.input(1), op.input(1).quantization
+    is_hybrid = op.input(0).type == "float32" != weights.type
+    if is_hybrid and found and 0 <= found.axis < weights.rank and len(found.scales) != weights.shape[found.axis]:
+        yield Obstacle("no hybrid DEPTHWISE_CONV_2D with one scale for all channels", "Quantize the weights by channel")
+
+
 def zero_points_to_merge(op: Op) -> Iterator[Obstacle]:
     """Without zero points it steps a null pointer from row to row, and crashes."""
     is_symmetric = op.input(1).type != "float32" and not op.options["asymmetric_quantize_inputs"]
@@ -216,6 +224,7 @@ RULES = {
     "CONV_2D": (a_bias, unshifted_bias, bias_at_the_scale_of_the_sums),
     "DEPTHWISE_CONV_2D": (
         no_gap_for_the_bias,
+        a_scale_for_each_hybrid_channel,
         a_bias_if_optimized,
         unshifted_bias,
         bias_at_the_scale_of_the_sums,

@@ -48,6 +48,13 @@ def conv_2d(op: Op) -> Mistakes:
         yield "computes only the first pixel on several threads", f"Use one thread, {OR_XNNPACK}"
 
 
+def depthwise_conv_2d(op: Op) -> Mistakes:
+    weights = op.input(1)
+    is_hybrid = op.input(0).type == "float32" and weights.type == "int8"
+    if is_hybrid and weights.quantization and len(weights.quantization.scales) == 1 < weights.shape[-1]:
+        yield "reads a scale for each channel of hybrid weights that have only one", "Quantize them by channel"
+
+
 def resize_bilinear(op: Op) -> Mistakes:
     if op.input(0).type not in ("int8", "int16") or op.output.kind is Kind.DYNAMIC:
         return
@@ -85,6 +92,7 @@ def lstm(op: Op) -> Mistakes:
 RULES: dict[str, Callable[[Op], Mistakes]] = {
     "BATCH_MATMUL": batch_matmul,
     "CONV_2D": conv_2d,
+    "DEPTHWISE_CONV_2D": depthwise_conv_2d,
     "DIV": div,
     "FULLY_CONNECTED": fully_connected,
     "LOCAL_RESPONSE_NORMALIZATION": local_response_normalization,
