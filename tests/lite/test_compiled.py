@@ -7,6 +7,8 @@ import arenalab
 from arenalab.common.errors import UsageError
 from arenalab.course.decoder.network import decoder
 from arenalab.lite.compat.compiled import CompiledModel, TensorBuffer
+from arenalab.trace.events import InvokeFinished
+from random_graphs import MODES, random_graph
 
 
 def both(graph):
@@ -105,6 +107,24 @@ def test_nothing_shares_the_bytes_of_an_external_tensor():
     shared, apart = (arenalab.plan(arenalab.example("residual"), external=names) for names in ([], ["narrow"]))
     assert shared.offset("sum") == shared.offset("narrow")
     assert apart.offset("narrow") is None and apart.offset("sum") is not None
+
+
+@pytest.mark.parametrize("delegate", [None, "xnnpack"])
+def test_external_tensors_change_no_result(delegate):
+    graphs = [random_graph(seed, 15, mode) for mode in MODES for seed in range(3)]
+    for graph in [*graphs, *map(arenalab.example, ["loop", "counter", "dynamic"])]:
+        options = {"invocations": 2, "delegate": delegate, "sharing": "safe"}
+        traces = [arenalab.record(graph, external=external, **options) for external in ((), "io")]
+        ends = [[event for _, event in trace.events(InvokeFinished)][-1] for trace in traces]
+        before, after = ([value.digest for value in end.values.values()] for end in ends)
+        assert before == after and arenalab.check(traces[1])
+
+
+def test_a_dynamic_output_is_copied_into_its_buffer():
+    model, x = CompiledModel.from_buffer(arenalab.example("dynamic")), np.linspace(-1, 1, 128, dtype=np.float32)
+    output = TensorBuffer.create_from_host_memory(np.zeros(128, np.float32))
+    model.run_by_index(0, [TensorBuffer.create_from_host_memory(x)], [output])
+    np.testing.assert_allclose(output.read(64, np.float32), x[64:] * np.tanh(x[64:]), atol=1e-6)
 
 
 def test_one_buffer_is_a_fault_where_the_real_one_goes_wrong():

@@ -12,6 +12,7 @@ from arenalab.lite.runtime import LiteRuntime
 from arenalab.runtime import calls, registry
 from delegate_graphs import delegate_graph
 from flawed import alias_hole
+from llama import llama
 from random_graphs import MODES, random_graph
 
 
@@ -34,6 +35,11 @@ def test_also_with_temporaries_subgraphs_and_faults(delegate):
     examples = map(arenalab.example, ["loop", "counter", "dynamic", "resnet"])
     for graph in [*examples, alias_hole(), *(delegate_graph(seed, 30) for seed in range(8))]:
         assert_outline_holds(graph, delegate=delegate)
+
+
+@pytest.mark.parametrize("options", [{}, {"external": "io"}, {"signature": "decode", "delegate": "xnnpack"}])
+def test_also_with_signatures_and_the_callers_buffers(options):
+    assert_outline_holds(llama(2, 32, 4), **options)
 
 
 def test_a_repeated_node_is_prepared_once_unless_a_constant_decides(monkeypatch):
