@@ -26,6 +26,12 @@ class Buildable(Protocol):
 ModelLike = str | os.PathLike[str] | bytes | bytearray | memoryview | Model | Buildable
 
 
+class NamedBytes(bytes):
+    """A file's bytes that remember which model they are, for titles and messages."""
+
+    name = "model"
+
+
 @checked
 @in_bulk()
 def load(model: ModelLike, name: str = "model") -> Model:
@@ -41,6 +47,7 @@ def load(model: ModelLike, name: str = "model") -> Model:
             name = f"{path.name}:{wanted}" if wanted else path.name
             loaded = _parsed(*_read_file(path, wanted), name)
         elif isinstance(model, bytes | bytearray | memoryview):
+            name = model.name if isinstance(model, NamedBytes) else name
             loaded = _parsed(*unwrap(io.BytesIO(bytes(model)), name), name)
         elif isinstance(model, Buildable):
             loaded = model.build()

@@ -32,20 +32,20 @@ class Layout:
 
     @cached_property
     def live_bytes(self) -> list[int]:
-        """For each column. An offline plan shares bytes by giving tensors one offset, so those count once."""
+        """For each column. Bytes that an offline plan gives to several tensors count once."""
         changes = [0] * (len(self.columns) + 1)
-        offline: dict[tuple[int, int], int] = {}
-        for block in self.blocks:
+        offline, ends = [0] * len(self.columns), [0] * len(self.columns)  # and where what is counted so far ends
+        for block in sorted(self.blocks, key=lambda block: block.offset):
             life = range(max(block.first, 0), block.last + 1)  # Micro's -1 is a tensor never reached, or never written
             if block.is_offline:
-                offline |= {(c, block.offset): max(block.bytes, offline.get((c, block.offset), 0)) for c in life}
+                for column in life:
+                    start = max(ends[column], block.offset)
+                    ends[column] = max(start, block.offset + block.bytes)
+                    offline[column] += ends[column] - start
             elif life:
                 changes[life.start] += block.bytes
                 changes[life.stop] -= block.bytes
-        live = list(accumulate(changes[:-1]))
-        for (column, _), bytes in offline.items():
-            live[column] += bytes
-        return live
+        return list(map(sum, zip(accumulate(changes), offline, strict=False)))
 
     @property
     def floor(self) -> int:
