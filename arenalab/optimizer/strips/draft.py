@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from arenalab.common.wording import short_name
+from arenalab.common.wording import NAME_WIDTH
 from arenalab.graph.model import Node, TensorSpec
 from arenalab.graph.pieces import NO_NODE, Piece
 
@@ -46,7 +46,7 @@ class Draft:
         An open batch stays open. Otherwise LiteRT's SLICE would trust the stored shape after a resize.
         """
         shape = (*whole.shape[: piece.axis], len(piece.rows), *whole.shape[piece.axis + 1 :])
-        name = f"{short_name(whole.name)}[{piece.rows.start}:{piece.rows.stop}]"
+        name = _with_rows(whole.name, piece.rows)
         signature = (-1, *shape[1:3], (whole.shape_signature or shape)[3]) if self.is_open else None
         index = self.add(TensorSpec(name, shape, whole.type, whole.quantization, shape_signature=signature))
         self.pieces[index] = piece
@@ -67,6 +67,13 @@ class Draft:
             self.join(parts[:MOST_JOINED], axis, joined)
             return self.join([joined, *parts[MOST_JOINED:]], axis, whole)
         self.nodes.append(joining(parts, axis, whole, self.tensors[whole].type))
+
+
+def _with_rows(label: str, rows: range) -> str:
+    """Short enough to be shown whole. A converter's name ends in an operation, which tells less than the layer."""
+    ending = f"[{rows.start}:{rows.stop}]"
+    room = NAME_WIDTH - len(ending)
+    return (label if len(label) <= room else (label.rpartition("/")[0] or label)[-room:]) + ending
 
 
 def joining(parts: Sequence[int], axis: int, whole: int, type: str) -> Node:

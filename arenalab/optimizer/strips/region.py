@@ -103,7 +103,7 @@ class Recipe:
         node, x, reach = step.node, self.maps[step.maps[0]], step.reach
         paddings = same_paddings(self.graph, self.graph.nodes[step.copy_of])
         shape = tuple((paddings.sum(1) + x.shape).tolist())
-        wide = self.new_map(replace(x, shape=shape, shape_signature=None))
+        wide = self.new_map(replace(x, name=f"pad_{step.copy_of}", shape=shape, shape_signature=None))
         pad = Node("PAD", step.maps, (wide,), version=PAD_VERSIONS[x.type])
         valid = replace(node, inputs=(wide, *node.inputs[1:]), options={**node.options, "padding": "VALID"})
         edges = Reach(reach.length, before=reach.before, after=reach.after)

@@ -11,7 +11,8 @@ from typing import Annotated
 
 from arenalab.common.arguments import checked, instance
 from arenalab.graph.loading import ModelLike, load
-from arenalab.graph.model import Model, Node
+from arenalab.graph.lookup import labels
+from arenalab.graph.model import Model, Node, TensorId
 from arenalab.graph.order import OF_THE_ORDER, without
 from arenalab.graph.pieces import NO_NODE, PIECES, Piece, encode_pieces, read_pieces
 from arenalab.optimizer.strips.draft import Draft
@@ -24,7 +25,9 @@ def in_strips(model: ModelLike, *regions: Annotated[Region, instance(Region, "a 
     model, regions = load(model), tuple(sorted(regions, key=lambda region: region.first))
     graph = model.main
     require_sound(graph, regions)
-    recipes = [Recipe(graph, region) for region in regions]
+    names = labels(model)  # pieces are called after these
+    labelled = tuple(replace(spec, name=names[TensorId(0, index)]) for index, spec in enumerate(graph.tensors))
+    recipes = [Recipe(replace(graph, tensors=labelled), region) for region in regions]
     draft = Draft(graph.tensors, read_pieces(model), unused=[index for recipe in recipes for index in recipe.inner])
     done = 0
     for recipe in recipes:
