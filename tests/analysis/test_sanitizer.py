@@ -298,3 +298,9 @@ def test_of_the_public_models_only_one_is_flagged(runtime):
             flagged += [path.stem] if arenalab.check(path, runtime=runtime).faults else []
     assert flagged == (["alias_overwrite"] if runtime == "lite" else [])
     assert not arenalab.check(SHARED / "models" / "person_detect_vela.tflite", runtime=runtime).faults
+
+
+def test_a_model_that_the_runtime_refuses_is_not_called_sound():
+    report = arenalab.check(arenalab.example("dynamic"), target="cortex-m4")
+    assert repr(report).startswith("dynamic does not run on cortex-m4.") and "No faults" not in repr(report)
+    assert not arenalab.check(arenalab.example("dynamic")).refusal

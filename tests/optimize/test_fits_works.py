@@ -71,3 +71,9 @@ if __name__ == "__main__":
     for name in FAMILIES:
         results = findings(name, range(int(sys.argv[1]), int(sys.argv[2]) + 1))
         print(name, len(results), "checked:", {key: wrong for key, wrong in results.items() if wrong}, flush=True)
+
+
+def test_a_verdict_equals_its_outcome():
+    fits, again, short = (arenalab.verdict(arenalab.example("fragmented"), each) for each in ("1GiB", "1GiB", 16))
+    assert fits == "fits" == again and fits == again and len({fits, again, short}) == 2
+    assert short == "does not fit" and short != "fits" and short != fits

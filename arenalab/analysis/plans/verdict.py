@@ -37,7 +37,7 @@ class Saving(NamedTuple):
         return "about " * self.is_estimate + "at least " * self.timed_out + size(self.bytes)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Verdict:
     """True only if it fits. With no budget, that means in `needed_bytes`."""
 
@@ -53,6 +53,13 @@ class Verdict:
 
     def __bool__(self) -> bool:
         return self.outcome is Outcome.FITS
+
+    def __eq__(self, other: object) -> bool:
+        """It equals its outcome too, as in `verdict == "fits"`."""
+        return vars(self) == vars(other) if isinstance(other, Verdict) else other in (self.outcome, self.outcome.value)
+
+    def __hash__(self) -> int:
+        return hash(self.outcome.value)
 
     def __repr__(self) -> str:
         return "\n".join([self.headline, *self.details()])

@@ -5,17 +5,19 @@ What the trace did not run, such as the other branch of an IF, is walked from th
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from arenalab.analysis.sanitizer.shadow import Hazard, Place, Shadow, Write
 from arenalab.common.bulk import in_bulk
 from arenalab.graph.in_place import may_overlap
 from arenalab.graph.model import Kind, Node, SubgraphSpec, TensorId
 from arenalab.kernels.control.control_flow import SAFE_SHARING
-from arenalab.micro.planning.overlap import COPIES, Overlaps
-from arenalab.micro.targets.catalog import target_of
 from arenalab.runtime.walk import Walk, callees, ids_in
 from arenalab.trace import events
 from arenalab.trace.trace import Trace
+
+if TYPE_CHECKING:
+    from arenalab.micro.planning.overlap import Overlaps
 
 READ_ONLY_THE_SHAPE = ("RANK", "SHAPE", "ZEROS_LIKE")
 HANDLES = ("resource", "variant")  # a subgraph gets its own copy of these
@@ -220,7 +222,7 @@ class Audit:
 
     def _nested_inputs(self, subgraph: int, node: Node) -> list[Place]:
         """Those whose bytes a SLICE or a CONCATENATION copies onto themselves."""
-        overlaps = node.op in COPIES and node.outputs and overlaps_in(self.trace, subgraph)
+        overlaps = node.outputs and overlaps_in(self.trace, subgraph)
         if not (overlaps and (y := self._place(TensorId(subgraph, node.outputs[0])))):
             return []
         places = {id.index: self._place(id) for id in ids_in(subgraph, node.inputs)}
@@ -275,10 +277,14 @@ class Audit:
         return Place(arena, offset, offset + tensor.bytes, holder, self._decided.get(holder, self.trace.allocated))
 
 
-def overlaps_in(trace: Trace, subgraph: int) -> Overlaps | None:
+def overlaps_in(trace: Trace, subgraph: int) -> "Overlaps | None":
     """Only Micro's kernels have a known order of reads."""
-    is_micro = trace.settings.platform.reads_offline_plan
-    return Overlaps(trace.model.subgraphs[subgraph].tensors, target_of(trace.settings)) if is_micro else None
+    if not trace.settings.platform.reads_offline_plan:
+        return None
+    from arenalab.micro.planning.overlap import Overlaps  # a plan for LiteRT loads none of Micro
+    from arenalab.micro.targets.catalog import target_of
+
+    return Overlaps(trace.model.subgraphs[subgraph].tensors, target_of(trace.settings))
 
 
 def _is_read(graph: SubgraphSpec, index: int) -> bool:

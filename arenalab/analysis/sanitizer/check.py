@@ -10,12 +10,14 @@ from typing_extensions import Unpack
 from arenalab.analysis.plans.card import BAD, GOOD, NEUTRAL, card
 from arenalab.analysis.plans.layout import layout
 from arenalab.analysis.plans.picture import thumbnail
+from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.record.recording import is_called, record, record_other_entries, record_with
 from arenalab.analysis.sanitizer.audit import Audit
 from arenalab.analysis.sanitizer.delegates import delegate_notes
 from arenalab.analysis.sanitizer.faults import Fault, author, faults_of, symptom
 from arenalab.common.errors import KernelError, UsageError
-from arenalab.common.wording import count, listing
+from arenalab.common.obstacle import Weight, weighing
+from arenalab.common.wording import count, listing, printable
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import Kind, TensorId
@@ -97,6 +99,13 @@ class Report:
         """What a delegate hides from the check, and whether one would change its findings."""
         return list(delegate_notes(self.audit))
 
+    @cached_property
+    def refusal(self) -> str:
+        """Why the real runtime would not get as far as these reads. Empty if it would."""
+        plan = plan_of(self.trace)
+        stops = [] if self.trace.has_failed else weighing(plan.runtimes_obstacles, Weight.STOPS)
+        return f"{printable(self.trace.model.name)} does not run on {plan.title}. {stops[0].text}" if stops else ""
+
     @property
     def has_plan(self) -> bool:
         """Whether AllocateTensors succeeded."""
@@ -140,12 +149,15 @@ class Report:
             "runtime": self.trace.settings.runtime,
             "faults": [fault.to_dict() for fault in self.faults],
             "unchecked_subgraphs": self.unchecked,
+            "refusal": self.refusal,
             "notes": self.notes,
         }
 
     def __repr__(self) -> str:
         faults = self.faults
         lines = [f"{count(len(faults), 'fault')}." if faults else "No faults: each read finds what was written for it."]
+        if self.refusal:
+            lines = [self.refusal, lines[0] if faults else "Apart from that, its plan has no faults."]
         for number, fault in enumerate(faults[:FAULTS_SHOWN], 1):
             lines += [f"{number}. {fault.text} (step {fault.step:,})", f"   {fault.cure}"]
         if len(faults) > FAULTS_SHOWN:
@@ -159,4 +171,4 @@ class Report:
         marked = [tensor for fault in self.faults for tensor in (fault.tensor, fault.writer) if tensor]
         title = "Offsets over nodes" + (", with the bytes at fault outlined" if marked else "")
         pictures = [thumbnail(self.trace, layout(self.trace, self.audit.state), title, marked=marked)]
-        return card(repr(self), pictures, BAD if self.faults else NEUTRAL if self.unchecked else GOOD)
+        return card(repr(self), pictures, BAD if self.faults else NEUTRAL if self.unchecked or self.refusal else GOOD)

@@ -22,8 +22,8 @@ from arenalab.runtime.op import Invoke, Op
 from arenalab.runtime.registry import find_kernel, overlap_rule
 
 VERSION = 1  # of the metadata entry, which is JSON
-MOST_IN_LOOPS = 500_000  # reads of the input, which take a few seconds
 COPIES = ("SLICE", "CONCATENATION")
+MOST_IN_LOOPS = 500_000  # reads of the input, which take a few seconds
 
 
 def rule_on_micro(node: Node) -> InPlace | None:
