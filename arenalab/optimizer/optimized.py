@@ -11,6 +11,7 @@ from arenalab.analysis.plans.picture import thumbnail
 from arenalab.analysis.plans.verdict import Verdict, judge
 from arenalab.common.wording import count, listing, printable, size
 from arenalab.graph.flatbuffer.patching import Patched
+from arenalab.graph.loading import NamedBytes
 from arenalab.graph.model import TensorId
 from arenalab.micro.planning.overlap import has_overlaps
 from arenalab.micro.targets.reference import PYTHON
@@ -77,7 +78,9 @@ class Optimized:
     @cached_property
     def content(self) -> bytes:
         """The new `.tflite` bytes, put together only when they are asked for."""
-        return bytes(self.patched)
+        content = NamedBytes(self.patched)
+        content.name = self.before.trace.model.name
+        return content
 
     @property
     def timed_out(self) -> bool:
