@@ -185,6 +185,7 @@ CASES = [
     function(arenalab.target, name="esp32"),
     function(arenalab.target("esp32").derive, name="mine"),
     function(arenalab.target("esp32").beyond_its_memory, needed=1),
+    function(arenalab.target("esp32").chips_limit, needed=1),
     function(arenalab.costs, planned=MODEL),
     function(arenalab.to_firmware, "target", "budget", models=MODEL, folder="source", target="esp32"),
     function(arenalab.diagnose, "target", "arena_size", model=MODEL, log="Too many buffers (max is 3)"),

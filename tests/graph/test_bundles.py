@@ -129,3 +129,16 @@ def test_optimize_takes_the_model_out_and_never_touches_the_bundle(tmp_path, kin
 def test_a_public_litertlm():
     bundled, alone = (arenalab.load(SHARED / "models" / f"mnist_float.{suffix}") for suffix in ("litertlm", "tflite"))
     assert bundled.content == alone.content
+
+
+def test_a_litertlm_gets_one_report_on_all_its_models(tmp_path):
+    decoder, path = arenalab.example("decoder"), tmp_path / "chat.litertlm"
+    path.write_bytes(litertlm(("tf_lite_embedder", A), ("tf_lite_prefill_decode", decoder.to_bytes())))
+    alone = [arenalab.plan(A, external="io"), arenalab.plan(decoder, external="io", same_buffer="cache")]
+    plan = arenalab.plan(path, external="io", same_buffer="cache")
+    assert plan.needed_bytes == sum(each.needed_bytes for each in alone)
+    assert "tf_lite_embedder" in str(plan) and "KV cache" in str(plan) and len(plan.to_dict()["models"]) == 2
+    options = {"external": "io", "same_buffer": "cache", "delegate": "none"}
+    assert arenalab.verdict(path, plan.needed_bytes, **options)
+    short = arenalab.verdict(path, plan.needed_bytes - 1, **options)
+    assert not short and "the longest context that fits is about 47 tokens" in str(short)
