@@ -40,7 +40,8 @@ def context(planned: Planned, **options: Unpack[Options]) -> go.Figure:
     figure.add_scatter(x=list(plans), y=cache, name="one copy of the KV cache", line_color="#d08a1e", mode="lines")
     figure.add_scatter(x=[own], y=[plan.needed_bytes], name="this file", marker={"color": PROMPTS[1], "size": 12})
     if budget := plan.budget_bytes:
-        figure.add_hline(budget, line={"color": GREY, "dash": "dot"}, annotation_text=f"budget {size(budget)}")
+        label = {"annotation_text": f"budget {size(budget)}", "annotation_position": "top left"}
+        figure.add_hline(budget, line={"color": GREY, "dash": "dot"}, **label)
     figure.update_traces(hovertemplate=HOVER).update_traces(mode="markers", selector={"name": "this file"})
     figure.update_xaxes(title="context, in tokens", tickformat=",d", rangemode="tozero")
     figure.update_yaxes(title="bytes needed", tickformat=",d", rangemode="tozero")

@@ -89,6 +89,11 @@ def test_a_longer_prompt_is_derived_closely():
     assert "derived" in arenalab.charts.context(plan).layout.title.text
 
 
+def test_a_longer_prompt_is_never_derived_to_need_less():
+    for options in ({}, ONE_COPY):
+        assert prompt_slope(arenalab.plan(decoder(), **options))[1] > 0
+
+
 def test_a_report_is_no_longer_for_more_layers():
     few, many = (str(arenalab.plan(llama(n, 256, 8), delegate="xnnpack")).splitlines() for n in (2, 8))
     assert len(many) <= len(few) <= 45

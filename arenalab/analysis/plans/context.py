@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from arenalab.analysis.plans.layout import layout
 from arenalab.analysis.plans.lite_plan import LitePlan
 from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.plans.verdict import MARGIN
@@ -90,7 +91,13 @@ def _room(plan: LitePlan, budget: int) -> int:
 
 def prompt_slope(plan: LitePlan) -> tuple[int, float]:
     """The longest prompt that the plan counts, and what each token more would add."""
-    sizes = {each.key: each.total for each in plan.signatures}
+    sizes = {each.key: each.total - _cache_at_the_peak(plan, each.subgraph) for each in plan.signatures}
     known = {n: sizes[each.key] for n, each in prompt_lengths(plan.outline.model).items() if each.key in sizes}
     low, high = min(known, default=1), max(known, default=1)
     return high, (known[high] - known[low]) / (high - low) if high > low else 0.0
+
+
+def _cache_at_the_peak(plan: LitePlan, subgraph: int) -> int:
+    """It does not grow with the prompt, and the signatures' peaks may have different parts of it alive."""
+    arena, ids = layout(*plan.planned(subgraph), subgraph), {*plan.cache.pairs, *plan.cache.pairs.values()}
+    return arena.floor - replace(arena, blocks=tuple(each for each in arena.blocks if each.tensor not in ids)).floor

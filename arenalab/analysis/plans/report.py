@@ -8,6 +8,7 @@ from arenalab.common import wording
 from arenalab.common.wording import count, listing, printable, size
 from arenalab.graph.model import Model, TensorId
 from arenalab.graph.versions import oldest_runtime, operator_versions
+from arenalab.packing.problem import round_up
 from arenalab.trace.state import State
 from arenalab.trace.trace import Trace
 
@@ -23,7 +24,11 @@ def peak_and_floor(
     Tensors for which `groups` has the same name share a row, and then fewer rows are shown.
     """
     arena = layout(trace, state, number)
-    return [f"{_peak(trace, state, arena, groups or {})}\n{_floor(arena)}"] if arena.floor else []
+    return (
+        [f"{_peak(trace, state, arena, groups or {})}\n{_floor(arena, trace.settings.offset_alignment)}"]
+        if arena.floor
+        else []
+    )
 
 
 def _peak(trace: Trace, state: State, arena: Layout, groups: Mapping[TensorId, str]) -> str:
@@ -51,8 +56,14 @@ def _row(
     return f"{block.bytes:,}", f"{block.offset:,}", block.label, f"{wording.shape(tensor.shape)} {tensor.type}", remark
 
 
-def _floor(arena: Layout) -> str:
+def _floor(arena: Layout, alignment: int) -> str:
+    """On Micro, tensors that no node reaches share one step before all others, so they can be what sets the head."""
     excess = arena.high_water - arena.floor
+    if (unreached := sum(round_up(block.bytes, alignment) for block in arena.blocks if block.last < 0)) > arena.floor:
+        return (
+            f"The head is larger than that, as Micro also plans {size(unreached)} of tensors that the main subgraph "
+            "never reaches, such as another signature's. It runs none of them, so convert the model without them."
+        )
     if excess < 0:
         return f"The plan is {size(-excess)} below that floor, so live tensors overlap. See `arenalab check`."
     if excess == 0:

@@ -29,7 +29,7 @@ def callers_buffers(model: Model, settings: Settings) -> dict[TensorId, CallersB
 
 
 def _external(model: Model, settings: Settings) -> Iterator[TensorId]:
-    if isinstance(settings.external, str):
+    if settings.external == "io":
         for number in model.entries:
             graph = model.subgraphs[number]
             yield from (TensorId(number, index) for index in graph.inputs + graph.outputs)
