@@ -21,6 +21,8 @@ from .course.downloads import download
 from .course.examples import example
 from .course.lessons import exercise
 from .course.progress import progress
+from .editing.cutting import cut_down
+from .editing.source import to_python
 from .firmware.diagnosis import diagnose
 from .firmware.source import to_firmware
 from .graph.in_place import InPlace
@@ -36,6 +38,7 @@ from .optimizer.optimize import optimize
 from .optimizer.strips.region import Region
 from .optimizer.strips.rewrite import in_strips
 from .runtime.registry import kernel
+from .views.editor import edit
 from .views.page import to_html
 from .views.stepper import step
 from .views.svg import to_svg
@@ -62,10 +65,12 @@ __all__ = [
     "compare_runtimes",
     "compare_with_real",
     "costs",
+    "cut_down",
     "diagnose",
     "digit",
     "digit_pad",
     "download",
+    "edit",
     "example",
     "exercise",
     "generate",
@@ -83,6 +88,7 @@ __all__ = [
     "target",
     "to_firmware",
     "to_html",
+    "to_python",
     "to_svg",
     "top_outputs",
     "verdict",

@@ -7,6 +7,7 @@ from pathlib import Path
 from arenalab.builder.control_flow import ControlFlow
 from arenalab.builder.layers import Layers
 from arenalab.common import wording
+from arenalab.common.arguments import checked
 from arenalab.common.errors import UsageError
 from arenalab.common.files import write_atomically
 from arenalab.graph.edited import with_tensors
@@ -14,6 +15,7 @@ from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Model, Signature, SubgraphSpec
 
 
+@checked
 class Graph(Layers, ControlFlow):
     """A model under construction. `plan`, `step` and the rest take it as it is, and `save` writes a `.tflite` file.
 

@@ -19,9 +19,10 @@ PAGE = """<!doctype html>
 
 
 @cache
-def script() -> str:
+def script(*folders: Path) -> str:
     """All the modules as one, since a widget is sent a single text. So their top-level names must all differ."""
     modules = sorted(WEB.glob("*.js"), key=lambda path: (path.name == "stepper.js", path.name))
+    modules += sorted(path for folder in folders for path in folder.glob("*.js"))
     text = "\n".join(path.read_text(encoding="utf-8") for path in modules)
     return re.sub(r"(?m)^import [^;]*;\n|^export (?!default)", "", text)
 

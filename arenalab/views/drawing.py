@@ -39,9 +39,9 @@ LONGEST_WEIGHED = 40  # letters
 
 
 @in_bulk()
-def drawing(trace: Trace, diagnosis: bool = True, previews: Previews | None = None) -> str:
+def drawing(trace: Trace, diagnosis: bool = True, previews: Previews | None = None, **extras: Any) -> str:
     """Without `diagnosis`, nothing in it gives away a fault. `previews` choose the values; by default, all."""
-    return as_json(_Drawing(trace, diagnosis, previews or Previews(trace, "all")).data(len(trace)))
+    return as_json(_Drawing(trace, diagnosis, previews or Previews(trace, "all")).data(len(trace)) | extras)
 
 
 @in_bulk()

@@ -11,6 +11,7 @@ from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.verdict import Outcome, Verdict
 from arenalab.common import wording
 from arenalab.common.wording import listing, printable, size
+from arenalab.graph.edited import sizing_mark
 from arenalab.graph.lookup import find_tensor
 from arenalab.micro.targets.catalog import target_of
 from arenalab.settings import Settings
@@ -26,6 +27,7 @@ def heading(trace: Trace, plan: Plan | None) -> dict[str, Any]:
         "runtime": trace.settings.platform.title,
         "options": options_in_force(trace),
         "verdict": None if verdict is None else {"outcome": verdict.outcome, "text": _briefly(verdict)},
+        "isForSizing": bool(sizing_mark(trace.model).random),
         "notes": [] if verdict is None else verdict.notes,
         "total": [] if plan is None or trace.has_failed else itemized(plan),
     }

@@ -25,7 +25,8 @@ class Requests:
 
     def answer(self, request: dict[str, Any], buffers: Sequence[memoryview] = ()) -> dict[str, Any]:
         """An exception raised by a click would go unseen to the log, so it is shown in the stepper."""
-        self._stepper.view.tell()
+        if request.get("action") != "write history":  # which follows every other request, whose notice must stay
+            self._stepper.view.tell()
         try:
             reply = self._serve(request, buffers) or {}
         except (Exception, KeyboardInterrupt) as error:  # a learner's planner or rule may raise anything
@@ -61,6 +62,10 @@ class Requests:
                 return self._open(name, request.get("type", ""), request.get("choice"))
             case {"action": "feed", "option": option, "value": value}:
                 stepper.open_inputs(changed(stepper.inputs, option, value))
+            case {"action": "python"}:
+                return {"listings": stepper._listings()}
+            case _:
+                return stepper._serve(request)
         return None
 
     def _open(self, name: str, media_type: str, choice: int | None) -> dict[str, Any] | None:

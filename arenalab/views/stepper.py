@@ -20,6 +20,7 @@ from arenalab.analysis.sanitizer.check import Report, trace_of
 from arenalab.common.arguments import Count, checked
 from arenalab.common.bulk import in_bulk
 from arenalab.common.errors import KernelError, OutOfRangeError, UsageError
+from arenalab.editing.source import to_python
 from arenalab.graph.loading import ModelLike, load
 from arenalab.graph.lookup import TensorLike, find_tensor
 from arenalab.graph.model import TensorId
@@ -101,6 +102,7 @@ class Stepper(widgets.VBox):
     step = traitlets.Int()
     selected: Any = traitlets.Any(None)  # a tensor's (subgraph, index); it can be set to a name or an index too
     trace: Any = traitlets.Instance(Trace)
+    _still: Any = None  # the output that a reopened notebook shows
 
     def __init__(
         self, trace: Trace, what_ifs: Variations | None, at: Position, controls: bool, diagnosis: bool
@@ -252,6 +254,8 @@ class Stepper(widgets.VBox):
 
     def close(self) -> None:
         """Close every widget inside too, or ipywidgets would keep them and the trace for ever."""
+        if not hasattr(self, "view"):  # its making was refused
+            return
         for widget in (self.view.layout, self.view, self.layout):
             widget.close()
         super().close()
@@ -260,7 +264,11 @@ class Stepper(widgets.VBox):
         """Two outputs, since a notebook that is opened again prefers a dead widget to anything saved with it."""
         display(self._repr_mimebundle_(), raw=True)
         self._finish_opening()
-        display(still(self.trace, self.view.still), raw=True)
+        self._still = display(still(self.trace, self.view.still), raw=True, display_id=True)
+
+    def _refresh_still(self) -> None:
+        if self._still:
+            self._still.update(still(self.trace, self.view.still), raw=True)
 
     def _finish_opening(self) -> None:
         if self._is_opening:
@@ -302,8 +310,23 @@ class Stepper(widgets.VBox):
     def _hits(self) -> set[int]:
         return stops(self.trace, self.view.breakpoints)
 
+    def _controls(self, trace: Trace) -> list[dict[str, Any]]:
+        return described(trace) if self._has_controls else []
+
+    def _extras(self, trace: Trace) -> dict[str, Any]:
+        """What an editor adds to the drawing."""
+        return {}
+
+    def _serve(self, request: dict[str, Any]) -> dict[str, Any] | None:
+        """The requests that only an editor takes."""
+        return None
+
+    def _listings(self) -> list[tuple[str, str]]:
+        what_ifs = self._variations()
+        return [("The graph, without its weights", to_python(what_ifs.model)), ("Its plan", what_ifs.as_call())]
+
     def _show(self, trace: Trace, step: int, notice: dict[str, Any] | None = None) -> None:
-        view, data = self.view, drawing(trace, self._diagnosis)
+        view, data = self.view, drawing(trace, self._diagnosis, **self._extras(trace))
         marks = self._marks.carried(view.breakpoints, self.trace, trace)
         selected = self.selected and counterparts(self.trace, trace).get(self.selected)
         if trace is not self.trace:
@@ -312,5 +335,5 @@ class Stepper(widgets.VBox):
         with view.hold_sync(), self.hold_trait_notifications():
             view.drawing, view.notice, view.breakpoints = data, self.view.outcome, marks
             view.fed = fed(trace, self.inputs)
-            view.controls = described(trace) if self._has_controls else []
+            view.controls = self._controls(trace)
             self.trace, self.step, self.selected = trace, step, selected

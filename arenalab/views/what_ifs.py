@@ -55,33 +55,62 @@ def _quietly() -> Iterator[None]:
         yield
 
 
+def combined(first: Given, options: Given, changes: Given) -> Given:
+    """The options in force with some changed. Going back to a runtime brings back what was `first` given for it."""
+    has_delegate = changes.get("delegate") not in (None, "none")
+    implied = "micro" if changes.get("target") else "lite" if has_delegate else _runtime_of(options)
+    runtime = Settings(changes.get("runtime", implied)).runtime
+    if runtime != _runtime_of(options):
+        own = {name: value for name, value in _first_on(first, runtime).items() if name in OF_ONE_RUNTIME}
+        options = _without(options, OF_ONE_RUNTIME) | own
+    return options | changes | {"runtime": runtime}
+
+
+def _runtime_of(options: Given) -> str:
+    return Settings().but(**{name: options.get(name) for name in ("runtime", "target", "sdk")}).runtime
+
+
+def _first_on(first: Given, runtime: str) -> Given:
+    """The options that a stepper began with, as far as they hold for this runtime."""
+    return first if runtime == _runtime_of(first) else _without(first, OF_ONE_RUNTIME) | {"runtime": runtime}
+
+
 class Variations:
     """A model's trace with the options that a stepper began with, and with others."""
 
     def __init__(self, model: Model, options: Given) -> None:
         self.model, self.first = model, options
         self.original = recorded(model, options)
-        self.options, self.runtime = options, self.original.settings.runtime
-        self._baselines = {self.runtime: self.original}
+        self.options = options
+        self._baselines = {self.original.settings.runtime: self.original}
 
     def attempt(self, changes: Given, diagnosis: bool) -> tuple[Trace, dict[str, Any]]:
         """The trace with some options changed, and a notice of the outcome. A refusal changes nothing."""
-        has_delegate = changes.get("delegate") not in (None, "none")
-        implied = "micro" if changes.get("target") else "lite" if has_delegate else self.runtime
-        runtime = Settings(changes.get("runtime", implied)).runtime
-        options = self.options
-        if runtime != self.runtime:
-            own = {name: value for name, value in self._first_on(runtime).items() if name in OF_ONE_RUNTIME}
-            options = _without(options, OF_ONE_RUNTIME) | own
-        options = options | changes | {"runtime": runtime}
+        options = combined(self.first, self.options, changes)
         trace = recorded(self.model, options)
         notice = {} if trace.has_failed else self._notice(trace, options, diagnosis)  # the header tells of a failure
-        self.options, self.runtime = options, runtime
+        self.options = options
         return trace, notice
 
     def reset(self) -> Trace:
-        self.options, self.runtime = self.first, self.original.settings.runtime
+        self.options = self.first
         return self.original
+
+    def as_call(self) -> str:
+        """Of `plan`, for the options in force and the graph `g`. A tensor goes by its number, which `g` keeps."""
+
+        def code(value: Any) -> str:
+            if isinstance(value, Mapping):
+                return f"{{{', '.join(f'{code(key)}: {code(each)}' for key, each in value.items())}}}"
+            if isinstance(value, list | tuple):
+                return f"({''.join(f'{code(each)}, ' for each in value).rstrip()})"
+            return getattr(value, "__name__", None) or repr(value)
+
+        given = _without(self.options, RUN)
+        for name in {"offsets", "resize"} & {name for name in given if given[name]}:
+            given[name] = {find_tensor(self.model, t, self.original.labels): v for t, v in given[name].items()}
+        arguments = "".join(f", {name}={code(value)}" for name, value in given.items() if value is not None)
+        return f"arenalab.plan(g{arguments})"
 
     def for_another_model(self) -> tuple[Given, Given]:
         """The options that it begins with, and the what-ifs that stay in force until a reset."""
@@ -91,14 +120,9 @@ class Variations:
         first["runtime"] = self.original.settings.runtime
         return first, {name: value for name, value in now.items() if first.get(name) != value}
 
-    def _first_on(self, runtime: str) -> Given:
-        """The options that the stepper began with, as far as they hold for this runtime."""
-        is_own = runtime == self.original.settings.runtime
-        return self.first if is_own else _without(self.first, OF_ONE_RUNTIME) | {"runtime": runtime}
-
     def _notice(self, trace: Trace, options: Given, diagnosis: bool) -> dict[str, Any]:
         """Against the same runtime with no what-if, in the figure that the header gives."""
-        runtime, first = trace.settings.runtime, self._first_on(trace.settings.runtime)
+        runtime, first = trace.settings.runtime, _first_on(self.first, trace.settings.runtime)
         if runtime not in self._baselines:
             self._baselines[runtime] = recorded(self.model, first)
         baseline = self._baselines[runtime]
@@ -160,13 +184,13 @@ def counterparts(old: Trace, new: Trace) -> dict[TensorId, TensorId]:
 
 
 def identities(trace: Trace) -> dict[TensorId, Hashable]:
-    """A temporary goes by its name and its node's outputs, which hold whatever order the nodes run in."""
-    temporaries = {
-        sized.tensor: (sized.name, *(output.tensor for output in event.outputs))
+    """A tensor goes by its label, since an edit renumbers it. A temporary goes by its name and its node's outputs."""
+    labelled: dict[TensorId, Hashable] = {id: (id.subgraph, label) for id, label in trace.labels.items()}
+    return labelled | {
+        sized.tensor: (sized.name, *(labelled[output.tensor] for output in event.outputs))
         for _, event in trace.events(Prepared)
         for sized in event.temporaries
     }
-    return {id: temporaries.get(id, id) for id in trace.labels}
 
 
 def former_places(old: Trace, new: Trace) -> list[tuple[TensorId, int, int]]:

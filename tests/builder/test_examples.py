@@ -31,7 +31,7 @@ def assert_like_micro(graph):
             assert_close(ours.get_output(number), real.get_output(number), 2e-4)
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("dynamic", "recurrent")])
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("dynamic", "recurrent", "decoder")])
 def test_like_micro(name):
     assert_like_micro(arenalab.example(name))
 

@@ -60,7 +60,7 @@ class FactFinder:
             stores = [id for id in written if state.tensors[id].kind is Kind.ARENA and state.offset(id) is not None]
             overwrites = [lost for id in stores for lost in self._store(number, id, state)]
         has_nan = any(value.nans for _, name, value in event.changes() if name == "value" and value)
-        node = getattr(event, "node", None)
+        node = getattr(event, "node", None) if self._trace.model.subgraphs[step.subgraph].nodes else None
         numbers = node, self._in_the_file(step, node)
         valued = tensors if isinstance(event, RanInside) else () if isinstance(event, Placed | Moved) else written
         return Facts(decision_name(type(event)), *numbers, tensors, valued, tuple(spans), stores, overwrites, has_nan)

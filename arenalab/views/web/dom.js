@@ -50,10 +50,11 @@ export function keyed(parent) {
     const keys = new Set(items.map((item) => item.key));
     for (const [key, element] of elements) if (!keys.has(key) && elements.delete(key)) element.remove();
     for (const item of items) {
-      if (!elements.has(item.key)) elements.set(item.key, parent.appendChild(h("", { "data-tensor": item.tensor })));
+      if (!elements.has(item.key)) elements.set(item.key, parent.appendChild(h("")));
       const element = elements.get(item.key);
       const before = element.item ?? {};
       element.item = item;
+      if (item.tensor !== before.tensor) item.tensor == null ? delete element.dataset.tensor : (element.dataset.tensor = item.tensor);
       if (item.look !== before.look) element.className = item.look;
       if (item.style !== before.style) element.style.cssText = item.style;
       if (item.title !== before.title) element.title = item.title ?? "";

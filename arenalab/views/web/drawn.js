@@ -103,7 +103,7 @@ function bufferBox({ state }, buffer, width, offset, top) {
   /** @type {string[]} */
   const names = tensor?.about.names ?? [];
   const box = {
-    key: tensor ? `tensor ${buffer.tensor}` : `buffer ${buffer.id}`,
+    key: tensor ? tensor.about.key : `buffer ${buffer.id}`,
     ...{ tensor: buffer.tensor, detail: bytesText(buffer.size), ...lifeOf(buffer, width) },
     names: [...names.map((name) => `${name}, id ${buffer.id}`), `id ${buffer.id}`, ...names],
   };

@@ -1,6 +1,7 @@
 // The header: which model, on what, and its verdict. Under it, whatever is wrong and the outcome of the last what-if.
 
 import { button, bytesText, fill, h, icon, stepLink } from "./dom.js";
+import { pythonPanel } from "./editor.js";
 import { keyTable } from "./keys.js";
 
 /** @import { App } from "./stepper.js" */
@@ -21,10 +22,20 @@ export function header(app, open) {
   const verdict = opener("diagnosis", "", "What is that made of, and why?", "al-outcome");
   const whatIf = opener("what-if", "What if", "Plan and run again with other options");
   const more = button("More", "The graph, the source, the inspector and more controls", () => app.toggleUnfolded());
+  const edit = button("Edit", "Change the graph", () => {
+    app.editor.open(!app.editor.isOpen);
+    app.draw();
+  });
+  const [python, code] = [
+    opener("python", "Python", "The graph and its plan as code to copy", "al-extra"),
+    pythonPanel(app),
+  ];
+  python.addEventListener("click", () => app.popover === "python" && code.load());
+  const sizing = h("span.al-sizing", {}, "⚄ Random weights, sizing only");
   const tools = h(".al-tools", {}, [
     opener("breakpoints", ["Breakpoints", count], "Stop at a node, a tensor or a range of bytes", "al-extra"),
     opener("keys", "?", "The keys (?)", "al-extra"),
-    [whatIf, open, more, button(icon(EXPAND), "Full screen (F)", () => app.fullScreen())],
+    [python, whatIf, open, edit, more, button(icon(EXPAND), "Full screen (F)", () => app.fullScreen())],
   ]);
   const trouble = h(".al-trouble.al-line");
   const notice = h("p.al-notice.al-line", { role: "status" });
@@ -38,13 +49,18 @@ export function header(app, open) {
     name.textContent = name.title = data.title;
     fill(runtime, data.runtime, ...data.options.map((text) => h("span.al-option", {}, text)));
     runtime.title = [data.runtime, ...data.options].join(", ");
+    sizing.hidden = !data.isForSizing;
     verdict.hidden = !data.verdict;
     verdict.dataset.outcome = data.verdict?.outcome ?? "";
     fill(verdict, data.verdict?.text);
     const isTroubled = data.diagnosis.length > 0 && (data.faults.length > 0 || data.steps.at(-1)?.failed === true);
     const [, symptom, step] = data.diagnosis[0] ?? [];
     const why = button("why", "The cause, and what to do", () => app.toggle("diagnosis"), "al-link");
-    fill(trouble, isTroubled && [h("b", {}, `⚠ ${symptom}`), " ", stepLink(app, step), " ", why]);
+    const cut =
+      data.editing &&
+      data.faults.length > 0 &&
+      button("cut it down", "Keep only the nodes that show the fault", () => app.editor.send("cut_down"), "al-link");
+    fill(trouble, isTroubled && [h("b", {}, `⚠ ${symptom}`), " ", stepLink(app, step), " ", why, " ", cut]);
     const faults = data.faults.slice(0, MOST_FAULTS).map((fault) => faultItem(app, fault));
     const notes = data.notes.map((note) => h("p.al-caption", {}, note));
     fill(diagnosis, totalTable(data), h("ul", {}, faults, answerItems(app)), notes);
@@ -56,13 +72,14 @@ export function header(app, open) {
     notice.textContent = text;
     notice.classList.toggle("al-failed", bad);
     notice.classList.toggle("al-quiet", Boolean(status));
-    whatIf.hidden = !app.model.get("controls")?.length;
+    whatIf.hidden = python.hidden = !app.model.get("controls")?.length;
     count.textContent = app.model.get("breakpoints").length || "";
   }
 
-  const keys = h(".al-keys.al-popover", { "data-panel": "keys" }, keyTable());
-  const element = h("header.al-header", {}, name, runtime, verdict, tools, diagnosis, keys);
-  return { element, trouble, notice, more, load, draw };
+  const keys = h(".al-keys.al-popover", { "data-panel": "keys" });
+  const showKeys = () => fill(keys, keyTable(app));
+  const element = h("header.al-header", {}, name, runtime, verdict, sizing, tools, diagnosis, keys, code.element);
+  return { element, trouble, notice, more, edit, showKeys, load, draw };
 }
 
 /** @param {Drawing} data */

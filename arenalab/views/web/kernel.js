@@ -8,6 +8,7 @@ const GONE = "Python has stopped or restarted. You can still step; run the cell 
 
 export class Kernel {
   /** @type {Map<string | undefined, { resolve: (reply: Reply) => void, timer: number }>} */ pending = new Map();
+  gone = GONE;
 
   /** @param {App} app @param {HTMLElement} host */
   constructor(app, host) {
@@ -47,7 +48,7 @@ export class Kernel {
   setLive(isLive) {
     for (const id of isLive ? [] : [...this.pending.keys()]) this.hear({ id, failed: true });
     this.isLive = isLive;
-    this.say(isLive ? "" : GONE);
+    this.say(isLive ? "" : this.gone);
   }
 
   /** @param {string} text */
@@ -58,6 +59,6 @@ export class Kernel {
 
   /** What was said holds only until the reader moves on. */
   forget() {
-    if (this.status && !this.pending.size) this.say(this.isLive ? "" : GONE);
+    if (this.status && !this.pending.size) this.say(this.isLive ? "" : this.gone);
   }
 }

@@ -42,7 +42,30 @@ const KEYS = [
   ["F", "full screen", { f: (app) => app.fullScreen() }],
   ["?", "this list", { "?": (app) => app.toggle("keys") }],
 ];
-const ACTIONS = new Map(KEYS.flatMap(([, , actions]) => Object.entries(actions)));
+/** @type {(by: number) => Action} */
+const choosing = (by) => (app) => app.editor.choose(app.editor.place + by);
+/** @type {(selector: string) => Action} */
+const focusing = (selector) => (app) => app.editor.element.querySelector(selector)?.focus();
+
+/** @type {typeof KEYS} */
+const EDITING_KEYS = [
+  ["J K", "choose the next or the previous node", { j: choosing(1), k: choosing(-1) }],
+  [
+    "A E",
+    "to the layers, or to the node's settings",
+    { a: focusing(".al-palette :enabled"), e: focusing(".al-form :enabled") },
+  ],
+  ["Delete", "delete the node", { delete: (app) => app.editor.change("delete") }],
+];
+/** @type {typeof KEYS} */
+const HISTORY_KEYS = [
+  ["Z Y", "undo or redo", { z: (app) => app.editor.send("undo"), y: (app) => app.editor.send("redo") }],
+];
+
+/** @param {App} app */
+function keysOf({ editor }) {
+  return [...KEYS, ...(editor.isOpen ? EDITING_KEYS : []), ...(editor.editing ? HISTORY_KEYS : [])];
+}
 
 /** @param {App} app */
 function findTensor(app) {
@@ -51,9 +74,10 @@ function findTensor(app) {
   app.inspector.search.focus();
 }
 
-export function keyTable() {
+/** @param {App} app */
+export function keyTable(app) {
   const written = (/** @type {string} */ keys) => keys.split(" ").map((key) => h("kbd", {}, key));
-  return h("dl", {}, ...KEYS.map(([keys, meaning]) => [h("dt", {}, written(keys)), h("dd", {}, meaning)]));
+  return h("dl", {}, ...keysOf(app).map(([keys, meaning]) => [h("dt", {}, written(keys)), h("dd", {}, meaning)]));
 }
 
 /** @param {App} app @param {KeyboardEvent} event */
@@ -61,8 +85,9 @@ export function pressKey(app, event) {
   const [key, target] = [event.key.toLowerCase(), /** @type {Element} */ (event.target)];
   const isTyped = event.getModifierState?.("AltGraph") || !(event.ctrlKey || event.metaKey || event.altKey);
   if (!isTyped || (key === "enter" && event.shiftKey)) return;
-  const shifted = event.shiftKey ? ACTIONS.get(`shift ${key}`) : undefined;
-  const action = key === "escape" ? escapeAction(app, target) : (shifted ?? ACTIONS.get(key));
+  const actions = new Map(keysOf(app).flatMap(([, , each]) => Object.entries(each)));
+  const shifted = event.shiftKey ? actions.get(`shift ${key}`) : undefined;
+  const action = key === "escape" ? escapeAction(app, target) : (shifted ?? actions.get(key));
   if (!action && key === "escape") {
     /** @type {HTMLElement | null} */ (app.root.closest(".jp-Cell"))?.focus({ preventScroll: true });
     return;
@@ -80,6 +105,7 @@ export function pressKey(app, event) {
 function belongsToTarget(key, target) {
   if (target.matches("input[type=text]")) return key !== "escape";
   if (target.matches(".al-what-if input[type=range]")) return /^(arrow|home|end|page)/.test(key);
+  if (target.matches(".al-editor select, .al-python pre")) return key !== "escape";
   if (target.matches("select")) return ["arrowup", "arrowdown", "enter", " "].includes(key);
   if (target.matches(".al-code, .al-details")) return /^arrow/.test(key);
   return target.matches("button, input[type=checkbox]") && ["enter", " "].includes(key);
@@ -91,7 +117,7 @@ function belongsToTarget(key, target) {
  */
 function escapeAction(app, target) {
   const { popover } = app;
-  if (target.matches("input[type=text]")) return () => app.takeKeys();
+  if (target.matches("input[type=text], .al-editor *")) return () => app.takeKeys();
   if (popover) return () => app.toggle(popover);
   if (app.selected !== null) return () => app.select(null);
   return app.inside.spot ? () => app.inside.out() : undefined;

@@ -45,7 +45,7 @@ export function fileOpener(app) {
     open.disabled = !app.isLive;
   }
 
-  return { element: h("span", {}, open, input), question, draw };
+  return { element: h("span", {}, open, input), question, draw, send };
 }
 
 /**

@@ -54,7 +54,7 @@ function partitionScene({ data, state }, inside) {
   const nodes = data.delegation.nodes[subgraph];
   const rows = (data.subgraphs[subgraph].livesInFile ??= livesInFile(data, data.subgraphs[subgraph], nodes)).map(({ number, first, last }) => {
     const tensor = state.tensors[number];
-    return { key: `tensor ${number}`, tensor: number, look: lookOf(state, tensor), first, last, names: tensor.about.names, bytes: tensor.bytes };
+    return { key: tensor.about.key, tensor: number, look: lookOf(state, tensor), first, last, names: tensor.about.names, bytes: tensor.bytes };
   });
   const axis = { columns: nodes.map((_, node) => [subgraph, node]), column: inside.node, nodes };
   const bands = bandsOf(nodes, state.number).map((band) => ({ ...band, y0: -rows.length - 40, y1: rows.length + 1 }));

@@ -27,7 +27,7 @@ export function sceneOf(app) {
 
 function tensorBox(state, tensor, { x0, x1, y0, y1 }) {
   const number = tensor.about.number;
-  return { key: `tensor ${number}`, tensor: number, look: lookOf(state, tensor), x0, x1, y0, y1 };
+  return { key: tensor.about.key, tensor: number, look: lookOf(state, tensor), x0, x1, y0, y1 };
 }
 
 // Before there are offsets: a row for each tensor, with a dot for each read that it still waits for.

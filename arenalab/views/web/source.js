@@ -5,7 +5,7 @@ import { button, fill, h, icon, pane, patch } from "./dom.js";
 /** @import { App } from "./stepper.js" */
 /** @import { Drawing, Listing, Step, Token } from "./types" */
 
-const WIDEN = "M5 4v3h6V4l4 4-4 4V9H5v3L1 8z";
+export const WIDEN = "M5 4v3h6V4l4 4-4 4V9H5v3L1 8z";
 
 /** @param {App} app */
 export function sourcePane(app) {
@@ -68,7 +68,7 @@ function whereItStands({ data, state: { step }, inside: { book, moment } }) {
  * @param {Drawing} data @param {Step} step
  */
 function formulaAt({ formulas, subgraphs }, { decision, subgraph, node = -1 }) {
-  const op = ["prepared", "invoked"].includes(decision) ? subgraphs[subgraph].nodes[node]?.op : "";
+  const op = ["prepared", "invoked"].includes(decision) ? (subgraphs[subgraph].nodes[node]?.op ?? "") : "";
   return Object.hasOwn(formulas, op) && formulas[op] && `${op}'s formula: ${formulas[op]}`;
 }
 

@@ -12,7 +12,7 @@ export function indexed(data) {
   data.tensors.forEach((tensor, number) => {
     const [subgraph] = tensor.id;
     const names = [tensor.label, tensor.short].filter(Boolean); // from the most telling to the shortest
-    Object.assign(tensor, { number, names, readers: [], arena: data.subgraphs[subgraph].arena });
+    Object.assign(tensor, { number, key: `tensor ${subgraph} ${tensor.label}`, names, readers: [], arena: data.subgraphs[subgraph].arena });
   });
   data.subgraphs.forEach((graph, number) => indexGraph(data, graph, number));
   indexSteps(data);

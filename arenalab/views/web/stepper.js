@@ -6,6 +6,7 @@ import { breakpointBar, hitsOf } from "./breakpoints.js";
 import { buffersPane } from "./buffers.js";
 import { whatIfBar } from "./controls.js";
 import { clamp, h } from "./dom.js";
+import { Editor } from "./editor.js";
 import { graphPane } from "./graph.js";
 import { header } from "./header.js";
 import { Inside } from "./inside.js";
@@ -23,7 +24,7 @@ import { variablesPane } from "./variables.js";
 
 /** @import { Drawing, Model, Step } from "./types" */
 
-const POPOVERS = ["diagnosis", "keys"]; // one at a time; the other panels are drawers, which stay open
+const POPOVERS = ["diagnosis", "keys", "python"]; // one at a time; the other panels are drawers, which stay open
 const UNFOLDED = "arenalab.unfolded"; // the browser's storage remembers it
 
 export class App {
@@ -51,13 +52,23 @@ export class App {
     this.source = sourcePane(this);
     this.transport = transport(this, this.source.line);
     this.answer = answerLine(this);
+    this.editor = new Editor(this);
     this.graph = graphPane(this);
     this.maps = mapsPane(this);
     this.arena = arenaPane(this);
     this.buffers = buffersPane(this);
     this.inspector = inspectorPane(this);
     this.variables = variablesPane(this);
-    const panes = [this.graph, this.maps, this.arena, this.buffers, this.source, this.inspector, this.variables];
+    const panes = [
+      this.graph,
+      this.maps,
+      this.arena,
+      this.buffers,
+      this.source,
+      this.inspector,
+      this.variables,
+      this.editor,
+    ];
     const frame = h(".al-frame", {}, [
       [this.header.element, this.opener.question, this.whatIf.element, this.debug.element],
       [this.header.trouble, this.header.notice, this.answer.element, this.transport.element, this.transport.story],
@@ -130,7 +141,7 @@ export class App {
     this.root.classList.toggle("al-opening", Boolean(this.data.isOpening));
     this.root.classList.toggle("al-bare", !this.data.tensors.length && this.data.steps.length === 1);
     this.kernel.forget();
-    for (const part of [this.header, this.transport, this.debug]) part.load();
+    for (const part of [this.header, this.transport, this.debug, this.editor]) part.load();
     this.readSelection();
     this.showBreakpoints();
     this.showControls();
@@ -160,6 +171,7 @@ export class App {
 
   showSelection() {
     this.readSelection();
+    this.editor.follow();
     this.draw();
     if (this.selected === null) return;
     for (const part of this.inside.spot ? [this.arena] : [this.graph, this.arena]) part.reveal(this.selected);
@@ -200,7 +212,9 @@ export class App {
   }
 
   toggleUnfolded() {
-    this.unfold(!this.isUnfolded);
+    this.unfold(!this.isUnfolded || this.editor.isOpen);
+    this.editor.open(false);
+    this.draw();
     remembered(UNFOLDED, String(this.isUnfolded));
   }
 
@@ -257,8 +271,11 @@ export class App {
   }
 
   /** @param {Parameters<Kernel["ask"]>} request */
-  ask(...request) {
-    return this.kernel.ask(...request);
+  async ask(...request) {
+    const { editing } = this.data;
+    const reply = await this.kernel.ask(...request);
+    if (this.data.editing !== editing) this.editor.writeIntoTheCell();
+    return reply;
   }
 
   /** @param {number} step */
@@ -355,12 +372,13 @@ function remembered(key, value) {
   }
 }
 
-/** @param {{ model: Model, el: HTMLElement }} widget */
-function render({ model, el }) {
+/** @param {Model} model @param {HTMLElement} el */
+export function mount(model, el) {
   const app = new App(model, el);
   const checkKernel = () => {
     app.kernel.setLive(!el.closest(".jupyter-widgets-disconnected"));
     app.showControls();
+    app.editor.draw();
     app.draw();
   };
   /** @type {Record<string, (detail: any) => void>} */
@@ -382,11 +400,15 @@ function render({ model, el }) {
   const still = model.get("still"); // the picture that stands in for the stepper wherever this script does not run
   if (still)
     el.append(h("style", {}, `.${still}, .jp-OutputArea-child:has(> * > .${still}) { display: none !important; }`));
-  return () => {
+  const stop = () => {
     for (const [event, listener] of Object.entries(listeners)) model.off?.(event, listener);
     app.close();
   };
+  return { app, stop };
 }
+
+/** @param {{ model: Model, el: HTMLElement }} widget */
+const render = ({ model, el }) => mount(model, el).stop;
 
 /**
  * For an exported page, where a plain object stands in for the notebook's model.
@@ -410,7 +432,7 @@ export function mountAlone(el, drawing, step, others = {}) {
     },
     save_changes() {},
   };
-  render({ model, el });
+  mount(model, el);
 }
 
 /**

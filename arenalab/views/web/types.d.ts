@@ -23,6 +23,11 @@ export interface Reply {
   question?: string;
   choices?: string[];
   wantsPixels?: boolean;
+  listings?: [title: string, text: string][];
+  name?: string;
+  content?: string;
+  cell?: number;
+  text?: string;
 }
 
 /** listings.py */
@@ -76,7 +81,10 @@ export interface Drawing {
   diagnosis: Answer[];
   faults: Fault[];
   phases: Record<string, [name: string, purpose: string]>;
-  subgraphs: { nodes: { op: string }[] }[];
+  subgraphs: { name: string; inputs: number[]; nodes: Vertex[] }[];
+  delegation?: { op: string };
+  editing?: Editing;
+  isForSizing: boolean;
   tensors: Tensor[];
   steps: Step[];
   values: { step: number; explained?: boolean }[];
@@ -87,6 +95,67 @@ export interface Drawing {
   callers: import("./buffers.js").CallersSide;
   peak: number;
   isOpening?: boolean;
+}
+
+/** editor.py. A tensor goes by its key. */
+export interface EditedNode {
+  key: string;
+  name: string;
+  op?: string;
+  node?: number;
+  inputs: [position: number, key: string][];
+  nextInput: number | null;
+  outputs: string[];
+  settings: Record<string, string>;
+  isOutput: boolean;
+  isRandom: boolean;
+  isLeftOut: boolean;
+  broken?: string;
+}
+
+export interface Editing {
+  palette: Record<string, number>;
+  choices: Record<string, string[]>;
+  nodes: EditedNode[];
+  results: Record<string, { name: string; index: number | null; shape: string }>;
+  added: string | null;
+  peak: number | null;
+  entries: [words: string, skipped: string | null][];
+  hasControls: boolean;
+  canUndo: boolean;
+  canRedo: boolean;
+}
+
+/** graph.js: a node, an input or a fold. A tensor that is not in the plan has a text for its number. */
+export interface Vertex extends Partial<Omit<EditedNode, "inputs" | "outputs">> {
+  inputs: (number | string)[];
+  outputs: (number | string)[];
+  kind?: unknown;
+  taken?: boolean;
+  inside?: Vertex[];
+  times?: number;
+}
+
+/** layers.js */
+export interface Repeat {
+  start: number;
+  period: number;
+  times: number;
+}
+
+export interface Placed {
+  vertex: Vertex;
+  x: number;
+  layer: number;
+  width: number;
+  above?: Placed;
+}
+
+export interface Route {
+  tensor: number | string;
+  from: Placed;
+  to: Placed;
+  via: Placed[];
 }
 
 /** depths.py */
