@@ -9,10 +9,23 @@ from arenalab.course.lessons import offsets, strips
 from arenalab.lite import sharing
 from arenalab.packing import planners, problem
 
+
+def even():
+    g = arenalab.Graph("even")
+    x = g.input("x", bytes=64)
+    for name, size in {"a": 512, "b": 512, "c": 512, "d": 512, "y": 64}.items():
+        x = g.memory(x, bytes=size, name=name)
+    g.output(x)
+    return g
+
+
 PUZZLES = {
-    "chain_puzzle": ("chain", "no_reuse"),
-    "fragment_puzzle": ("fragmented", None),
-    "tangle_puzzle": ("tangle", None),
+    "chain_puzzle": ("chain", {"planner": "no_reuse"}),
+    "fragment_puzzle": ("fragmented", {}),
+    "tangle_puzzle": ("tangle", {}),
+    "waste_puzzle": (None, {}),
+    "camera_puzzle": ("camera", {"runtime": "micro"}),
+    "meter_puzzle": ("meter_reader", {"target": "nano33ble"}),
 }
 
 # Paragraphs of source. Each defines the name of its exercise on its last top-level line.
@@ -332,6 +345,51 @@ def in_two(g, x, layers):
     right, left = (g.slice(x, [0, 0, first, 0], [1, -1, 19, 1]) for first in (16, 0))
     return g.concatenation(layers(left), layers(right), axis=2)
 
+def convolve(image, weights):
+    return np.einsum("rcij,ij->rc", np.lib.stride_tricks.sliding_window_view(image, weights.shape), weights)
+
+def convolve(image, weights):
+    (h, w), (rows, columns) = weights.shape, np.subtract(image.shape, weights.shape) + 1
+    return [[(image[r : r + h, c : c + w] * weights).sum() for c in range(columns)] for r in range(rows)]
+
+def attend(query, keys, values, position):
+    powers = [np.exp(np.dot(key, query)) for key in keys[: position + 1]]
+    return sum(power / sum(powers) * value for power, value in zip(powers, values))
+
+def attend(query, keys, values, position):
+    scores = keys @ query
+    scores[position + 1 :] = -np.inf
+    return np.average(values, axis=0, weights=np.exp(scores - scores.max()))
+
+def cache_bytes(layers, context, width, dtype): return np.empty((layers, 2, context, width), dtype).nbytes
+
+def cache_bytes(layers, context, width, dtype): return np.prod([2, layers, context, width, np.dtype(dtype).itemsize])
+
+def safe_lead(pixels, stride, x_bytes, y_bytes): return y_bytes + (pixels - 1) * max(0, y_bytes - stride * x_bytes)
+
+def safe_lead(pixels, stride, x_bytes, y_bytes):
+    lead = 0
+    while any((p + 1) * y_bytes > lead + p * stride * x_bytes for p in range(pixels)):
+        lead += 1
+    return lead
+
+def read_digit(board, photo):
+    board.set_input(np.int8(np.round(photo.clip(0, 1) * 255) - 128), 0)
+    board.invoke()
+    return np.argmax(board.get_output(0))
+
+def read_digit(board, photo):
+    given = board.get_input_details(0)["quantization_parameters"]
+    board.set_input(np.clip(photo // given["scales"] + given["zero_points"], -128, 127).astype("int8"), 0)
+    board.invoke()
+    return max(range(10), key=lambda digit: board.get_output(0)[0, digit])
+
+optimize_options = {"target": "nano33ble", "split": True}
+
+meter_puzzle.apply("delete", "heat_map")
+
+camera_puzzle.apply("insert", layer="max_pool", name="smaller", reads=["image"])
+
 cuts = range(2, 16, 2)
 
 cuts = np.arange(1, 8) * 2
@@ -352,7 +410,7 @@ def written(name, source):
     names["rows_needed"] = strips.rows_needed
     names["best_fit"] = planners.best_fit if name == "better_planner" else offsets.best_fit
     if name in PUZZLES:
-        example, planner = PUZZLES[name]
-        names[name] = arenalab.step(arenalab.example(example), planner=planner, controls=False)
+        example, options = PUZZLES[name]
+        names[name] = arenalab.edit(arenalab.example(example) if example else even(), **options)
     exec(source, names)
     return names[name]

@@ -2,15 +2,15 @@
 
 import ast
 import inspect
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from arenalab.common.errors import ArenalabError
+from arenalab.course.feedback import Feedback, Help, malformed, wrong
 from arenalab.course.guard import Guarded, Mishap
-from arenalab.course.moves import as_code
-from arenalab.course.verdict import Help, Verdict, malformed, wrong
 from arenalab.graph.lookup import find_tensor
 
 # What a solution may use that its notebook has not imported.
@@ -38,7 +38,7 @@ class Exercise:
     """The answer is a function, which the judge gets guarded, or a plain value."""
 
     name: str
-    judge: Callable[[Any], Verdict]
+    judge: Callable[[Any], Feedback]
     answer: Any
     hints: tuple[str, ...]
     form: str = ""  # what a learner is told to do when their answer cannot even be tried
@@ -48,7 +48,7 @@ class Exercise:
     def __repr__(self) -> str:
         return f"<Exercise {self.name!r}: check(yours), hint(), solution(), borrow()>"
 
-    def check(self, attempt: Any) -> Verdict:
+    def check(self, attempt: Any) -> Feedback:
         """Try it in the real engine. The verdict is true if it is right, and in a notebook it draws the run."""
         try:
             verdict = self._judged(attempt)
@@ -78,10 +78,10 @@ class Exercise:
         """The solution itself, unread, for going on without solving this one."""
         return self.answer
 
-    def _judged(self, attempt: Any) -> Verdict:
+    def _judged(self, attempt: Any) -> Feedback:
         if not callable(self.answer):
             if attempt is None or attempt is Ellipsis:
-                return Verdict("unsolved", f"Give `{self.name}` a value, and run this cell again.")
+                return Feedback("unsolved", f"Give `{self.name}` a value, and run this cell again.")
             return self.judge(attempt)
         if not callable(attempt):
             return wrong(f"Give the function itself, without calling it: `check({self.name})`.")
@@ -92,16 +92,30 @@ class Puzzle(Exercise):
     """Solved by dragging. The judge gets the stepper's trace, and the answer is an offset for each tensor to move."""
 
     def solution(self) -> Text:
-        return Text("\n".join(as_code(self.name, self.answer.items())))
+        return Text("\n".join(f'{self.name}.move("{tensor}", {offset})' for tensor, offset in self.answer.items()))
 
-    def _judged(self, attempt: Any) -> Verdict:
+    def _judged(self, attempt: Any) -> Feedback:
         if not hasattr(attempt, "trace"):
             return wrong(f"Give the stepper in which you dragged the tensors: `check({self.name})`.")
-        trace = attempt.trace
-        if not (verdict := self.judge(trace)):
+        verdict = self.judge(trace := attempt.trace)
+        if hasattr(attempt, "history"):  # an editor, which saves its own moves
             return verdict
         moved = {find_tensor(trace.model, tensor): offset for tensor, offset in trace.settings.offsets.items()}
         return replace(verdict, moves=tuple((trace.labels[id], offset) for id, offset in moved.items()))
+
+
+class GraphPuzzle(Puzzle):
+    """Solved in an editor. The judge gets the edited model, and the answer is the arguments of each `apply`."""
+
+    def solution(self) -> Text:
+        return Text("\n".join(f"{self.name}.apply({edit})" for edit in self.answer))
+
+    def _judged(self, attempt: Any) -> Feedback:
+        if not hasattr(attempt, "history"):
+            return wrong(f"Give the editor in which you changed the graph: `check({self.name})`.")
+        if not json.loads(attempt.history)["entries"]:
+            return Feedback("unsolved", "Change the graph in the editor above, and run this cell again.")
+        return self.judge(attempt.model)
 
 
 @dataclass(repr=False)
@@ -115,12 +129,12 @@ class Assembly(Exercise):
         functions = [*self.helpers, *self.answer.values()]
         return Text("\n\n\n".join([*map(_source, functions), f"{self.name} = {{{pieces}}}"]))
 
-    def _judged(self, attempt: Any) -> Verdict:
+    def _judged(self, attempt: Any) -> Feedback:
         if not isinstance(attempt, dict) or attempt.keys() - self.answer.keys():
             return wrong(f"Give a dictionary with the keys {', '.join(self.answer)}.")
         yours = {name: Guarded(piece) for name, piece in attempt.items() if piece is not None}
         if not yours:
-            return Verdict("unsolved", "Put at least one function of yours in place of a `None`, and run this again.")
+            return Feedback("unsolved", "Put at least one function of yours in place of a `None`, and run this again.")
         return self.judge(self.answer | yours)
 
 

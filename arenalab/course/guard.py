@@ -12,7 +12,7 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from arenalab.course.verdict import Verdict, malformed, wrong
+from arenalab.course.feedback import Feedback, malformed, wrong
 from arenalab.trace.lines import CLOCK, UsersTracer
 
 PATIENCE = 3.0  # seconds of processor time for one call
@@ -23,7 +23,7 @@ PACKAGE = str(Path(__file__).parents[1])
 class Mishap(BaseException):
     """Not an Exception, so that it passes through the engine's handlers and the learner's own."""
 
-    def __init__(self, verdict: Verdict) -> None:
+    def __init__(self, verdict: Feedback) -> None:
         self.verdict = verdict
 
 
@@ -79,14 +79,14 @@ def _watchdog(name: str, seconds: float) -> Callable[[FrameType, str, Any], Any]
     return watch
 
 
-def _explained(error: BaseException, name: str, arguments: tuple[Any, ...]) -> Verdict:
+def _explained(error: BaseException, name: str, arguments: tuple[Any, ...]) -> Feedback:
     frames = list(traceback.walk_tb(error.__traceback__))
     if isinstance(error, NotImplementedError):
         unwritten = frames[-1][0].f_code.co_name
         if unwritten == name:
-            return Verdict("unsolved", f"Write the body of `{name}`, and run this cell again.")
+            return Feedback("unsolved", f"Write the body of `{name}`, and run this cell again.")
         borrow = f'`{unwritten} = arenalab.exercise("{unwritten}").borrow()`'
-        return Verdict("unsolved", f"`{name}` needs `{unwritten}`, which is not written yet. To go on, run {borrow}.")
+        return Feedback("unsolved", f"`{name}` needs `{unwritten}`, which is not written yet. To go on, run {borrow}.")
     given = ", ".join(map(repr, arguments))
     call = f"{name}({given if len(given) <= ARGUMENTS_WIDTH and '<' not in given else '…'})"
     text = f"`{call}` raised {type(error).__name__}: {str(error).rstrip('.')}."

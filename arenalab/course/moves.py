@@ -1,25 +1,32 @@
-"""A drag lives only as long as the kernel. Written as code, it is saved and handed in with the notebook."""
+"""A plain stepper's drags live only as long as the kernel. Written as code, they are saved with the notebook.
 
+An editor writes its own cell, so this serves the puzzles that `step` makes.
+"""
+
+import json
+import re
 from collections.abc import Iterable
 
 from arenalab.course.lesson_files import CHECK
 
 Moves = Iterable[tuple[str, int]]
 
-
-def as_code(stepper: str, moves: Moves) -> list[str]:
-    return [f'{stepper}.move("{tensor}", {offset})' for tensor, offset in moves]
+SAVED = """\
+if not {stepper}.trace.settings.offsets:  # your saved moves (version 2), unless you have dragged since
+    {stepper}.what_if(offsets={offsets})
+"""
+EARLIER = re.compile(
+    r"(?m)^# Your moves, written here .*\n(\w+\.move\(.*\n)*"  # version 1, which undid newer drags
+    r"|^if not .*# your saved moves .*\n    \w+\.what_if\(.*\)\n"
+)
 
 
 def with_moves(cell: str, moves: Moves) -> str:
-    """The cell's source, with the moves that it lacks put just above its check."""
-    lines = cell.splitlines()
-    for number, line in enumerate(lines):
-        if check := CHECK.match(line):
-            new = [move for move in as_code(check["attempt"], moves) if move not in lines]
-            note = ["# Your moves, written here so that they are saved with the notebook."]
-            return "\n".join([*lines[:number], *note, *new, *lines[number:]]) if new else cell
-    return cell
+    """The cell's source, with these moves just above its check, in place of any that were saved before."""
+    if not (check := re.search(f"(?m)^{CHECK.pattern}", bare := EARLIER.sub("", cell))):
+        return cell
+    saved = SAVED.format(stepper=check["attempt"], offsets=json.dumps(dict(moves)))
+    return bare[: check.start()] + saved + bare[check.start() :]
 
 
 def write_into_the_cell(moves: Moves) -> None:

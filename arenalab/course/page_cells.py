@@ -41,7 +41,7 @@ def run_to_html(path: Path) -> str:
 
 def _cell(cell: Any, outputs: "CellOutputs") -> str:
     if cell.cell_type == "markdown":
-        return _prose(cell.source)
+        return prose(cell.source)
     if cell.cell_type != "code" or not cell.source.strip():
         return ""
     code = highlight(cell.source, PythonLexer(), HtmlFormatter())
@@ -79,7 +79,7 @@ class CellOutputs:
         if "text/html" in data:
             return f'<div class="rich">{data["text/html"]}</div>'
         if "text/markdown" in data:
-            return _prose(data["text/markdown"])
+            return prose(data["text/markdown"])
         if "image/svg+xml" in data:
             return _picture("image/svg+xml", b64encode(data["image/svg+xml"].encode()).decode())
         if "image/png" in data:
@@ -98,7 +98,7 @@ class CellOutputs:
         return self._all(state.get("outputs", [])) + "".join(map(self._widget, children))
 
 
-def _prose(markdown: str) -> str:
+def prose(markdown: str) -> str:
     html = re.sub(r'<a class="anchor-link".*?</a>', "", markdown2html_mistune(markdown))  # each heading's pilcrow
     return f'<div class="prose">{html}</div>'
 

@@ -15,8 +15,8 @@ from tqdm import tqdm
 
 from arenalab.common.errors import UsageError
 from arenalab.common.files import make_folder
-from arenalab.course.lesson_files import lessons
-from arenalab.course.page_cells import run_to_html
+from arenalab.course.lesson_files import GLOSSARY, course_files
+from arenalab.course.page_cells import prose, run_to_html
 from arenalab.views.assets import PAGE, script, style
 
 WEB = Path(__file__).parent / "web"
@@ -49,7 +49,7 @@ class Lesson(NamedTuple):
 
 def export_course(folder: Path, notebooks: Sequence[Path] | None = None) -> Path:
     """Run each lesson and write it as a page. Returns the index page. A failure leaves the folder as it was."""
-    notebooks = lessons() if notebooks is None else notebooks
+    notebooks = course_files() if notebooks is None else notebooks
     folder = make_folder(folder)
     _require_own([folder / name for name in (INDEX, PLOTLY, *map(_file, notebooks))])
     with _drafts_in(folder) as drafts:
@@ -70,7 +70,7 @@ def _file(notebook: Path) -> str:
 
 
 def _lesson(notebook: Path, course: Sequence[Path]) -> Lesson:
-    cells = run_to_html(notebook)
+    cells = prose(GLOSSARY.read_text(encoding="utf-8")) if notebook == GLOSSARY else run_to_html(notebook)
     for other in course:
         cells = cells.replace(f'href="{other.name}', f'href="{_file(other)}')
     heading = re.search(r"<h1[^>]*>(.*?)</h1>", cells, re.DOTALL)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from arenalab.common.errors import UsageError
 from arenalab.common.wording import printable
+from arenalab.course.feedback import COLOURS
 from arenalab.course.syllabus import Task, syllabus
-from arenalab.course.verdict import COLOURS
 
 SAVED = re.compile(r'data-exercise="(\w+)" data-status="(right|wrong|unsolved)"')
 SIGNS = {"right": "✓", "wrong": "✗", "unsolved": "·"}

@@ -7,7 +7,7 @@ import nbformat
 from arenalab.common.errors import UsageError
 from arenalab.common.files import make_folder, write_atomically
 from arenalab.common.wording import printable
-from arenalab.course.lesson_files import CHECK, lessons
+from arenalab.course.lesson_files import CHECK, GLOSSARY, lessons
 from arenalab.course.lessons import exercise
 
 
@@ -24,6 +24,7 @@ def write_solutions(folder: Path) -> Path:
     """A notebook that is there already may hold someone's work, so then nothing is written."""
     folder = make_folder(folder)
     notebooks = {folder / lesson.name: nbformat.writes(solved(lesson)).encode() + b"\n" for lesson in lessons()}
+    notebooks[folder / GLOSSARY.name] = GLOSSARY.read_bytes()
     for path, content in notebooks.items():
         if path.exists() and not (path.is_file() and path.read_bytes() == content):
             raise UsageError(f"{printable(str(path))} is there already, and differs. Choose an empty folder.")

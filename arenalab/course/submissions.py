@@ -14,7 +14,7 @@ from pathlib import Path
 
 from arenalab.common.errors import UsageError
 from arenalab.common.wording import listing, printable
-from arenalab.course.lesson_files import CHECK, lessons
+from arenalab.course.lesson_files import CHECK, FORMER_NAMES, lessons
 from arenalab.course.lessons import EXERCISES
 
 # How course systems name a learner's file or folder. With an id, namesakes stay apart.
@@ -49,7 +49,12 @@ class Submission:
 
     @property
     def title(self) -> str:
-        return re.sub(COPY, "", self.path.stem)
+        return re.sub(COPY, "", self.stem)
+
+    @property
+    def stem(self) -> str:
+        """With a lesson's present name in place of a former one."""
+        return re.sub("|".join(FORMER_NAMES), lambda former: FORMER_NAMES[former[0]], self.path.stem)
 
 
 Owners = dict[Submission, str]
@@ -172,6 +177,6 @@ def _is_copy(a: Submission, b: Submission, has_classmates: bool) -> bool:
 
     A browser's `name (1)` may be anyone's too, unless other learners' work on this lesson has rows of its own.
     """
-    numbers = a.path.stem.removeprefix(a.title) + b.path.stem.removeprefix(b.title)
+    numbers = a.stem.removeprefix(a.title) + b.stem.removeprefix(b.title)
     is_one_learners = "(" not in (numbers.replace(" (", "") if has_classmates else numbers)
     return (a.path.parent, a.title) == (b.path.parent, b.title) and is_one_learners

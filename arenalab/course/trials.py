@@ -16,9 +16,9 @@ from arenalab.api.planning import plan
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
 from arenalab.common.wording import count, size
+from arenalab.course.feedback import Feedback, malformed, right, wrong
 from arenalab.course.guard import Guarded, Mishap
 from arenalab.course.sketches import Sketch
-from arenalab.course.verdict import Verdict, malformed, right, wrong
 from arenalab.graph.model import TensorId
 from arenalab.packing.problem import Buffer, collisions
 from arenalab.platforms import LITE
@@ -27,10 +27,10 @@ from arenalab.trace.events import InvokeFinished, Placed
 from arenalab.trace.trace import Trace
 
 PRINTED_LINES = 20
-Trial = Callable[[Any], Verdict | None]
+Trial = Callable[[Any], Feedback | None]
 
 
-def first_failure(trial: Trial, cases: Iterable[Any]) -> Verdict | None:
+def first_failure(trial: Trial, cases: Iterable[Any]) -> Feedback | None:
     """A sketch is given to the trial as a graph, and one that fails is cut down for as long as it still fails."""
     for case in cases:
         if (verdict := _tried(trial, case)) is not None:
@@ -38,13 +38,13 @@ def first_failure(trial: Trial, cases: Iterable[Any]) -> Verdict | None:
     return None
 
 
-def verdict_on(trial: Trial, cases: Iterable[Any], praise: Callable[[], Verdict]) -> Verdict:
+def verdict_on(trial: Trial, cases: Iterable[Any], praise: Callable[[], Feedback]) -> Feedback:
     failure = first_failure(trial, cases)
     with redirect_stdout(io.StringIO()):
         return praise() if failure is None else failure
 
 
-def _tried(trial: Trial, case: Any) -> Verdict | None:
+def _tried(trial: Trial, case: Any) -> Feedback | None:
     with redirect_stdout(io.StringIO()) as printed:
         try:
             verdict = trial(case.graph() if isinstance(case, Sketch) else case)
@@ -55,7 +55,7 @@ def _tried(trial: Trial, case: Any) -> Verdict | None:
     return None if verdict is None else replace(verdict, printed="\n".join(shown), again=partial(_tried, trial, case))
 
 
-def _shrunk(trial: Trial, sketch: Sketch, verdict: Verdict) -> Verdict:
+def _shrunk(trial: Trial, sketch: Sketch, verdict: Feedback) -> Feedback:
     for smaller in sketch.smaller():
         failure = _tried(trial, smaller)
         if failure is not None and failure.trace:
@@ -64,7 +64,7 @@ def _shrunk(trial: Trial, sketch: Sketch, verdict: Verdict) -> Verdict:
     return replace(verdict, text=f"{verdict.text} {found}")
 
 
-def harm(trace: Trace) -> Verdict | None:
+def harm(trace: Trace) -> Feedback | None:
     """The run's failure, or its first read of spoiled bytes, opened where the harm is done."""
     if trace.stopped and trace.stopped.failed:
         return malformed(trace.stopped.reason, trace, len(trace) - 1)
@@ -73,7 +73,7 @@ def harm(trace: Trace) -> Verdict | None:
     return None
 
 
-def misaligned(trace: Trace) -> Verdict | None:
+def misaligned(trace: Trace) -> Feedback | None:
     for block in plan_of(trace).layout.blocks:
         if block.offset % LITE.alignment:
             return wrong(
@@ -82,7 +82,7 @@ def misaligned(trace: Trace) -> Verdict | None:
     return None
 
 
-def overlap(trace: Trace) -> Verdict | None:
+def overlap(trace: Trace) -> Feedback | None:
     """Stricter than `harm`: one run does not show that an input was overwritten."""
     offsets = {block.tensor.index: block.offset for block in plan_of(trace).layout.blocks}
     for pair in collisions(buffers_of(trace), offsets):
@@ -91,7 +91,7 @@ def overlap(trace: Trace) -> Verdict | None:
     return None
 
 
-def unsound(trace: Trace) -> Verdict | None:
+def unsound(trace: Trace) -> Feedback | None:
     """The first thing that is wrong with a plan, other than its height."""
     return next((found for look in (harm, overlap, misaligned) if (found := look(trace)) is not None), None)
 
@@ -147,17 +147,17 @@ def registered(op: str, prepare: Prepare) -> Iterator[None]:
         unregister(op)
 
 
-def on_the_floor(build: Callable[[], Graph]) -> Callable[[Trace], Verdict]:
+def on_the_floor(build: Callable[[], Graph]) -> Callable[[Trace], Feedback]:
     """The judge of a puzzle in which the tensors of one graph are dragged."""
 
-    def judge(trace: Trace) -> Verdict:
+    def judge(trace: Trace) -> Feedback:
         graph = build()
         floor, height = plan(graph).floor_bytes, plan_of(trace).arena_bytes
         same_boxes = set(buffers_of(trace)) == set(buffers_of(plan(graph).trace))  # a what-if may have changed them
         if trace.model.name != graph.name or trace.settings.planner not in (None, "no_reuse") or not same_boxes:
             return wrong(f"That stepper does not show the graph `{graph.name}` as it was. Run its cell again.")
         if not trace.settings.offsets:
-            return Verdict("unsolved", "Drag the tensors in the stepper above, and run this cell again.")
+            return Feedback("unsolved", "Drag the tensors in the stepper above, and run this cell again.")
         if (failure := unsound(trace)) is not None:
             return failure
         if height > floor:

@@ -15,7 +15,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from arenalab.common.files import make_folder, write_atomically
 from arenalab.common.wording import printable
 from arenalab.course.examples import example
-from arenalab.course.lesson_files import KERNEL, TOUR, command_path, lessons
+from arenalab.course.lesson_files import KERNEL, TOUR, command_path, course_files
 from arenalab.graph.loading import load
 
 WELCOME = """\
@@ -39,9 +39,9 @@ def open_lab(folder: Path, model: str | None = None, jupyter_flags: Sequence[str
 
 
 def copy_course(folder: Path) -> Path:
-    """Add the notebooks that `folder` lacks. One that is there may hold the learner's work, so it stays."""
+    """Add the files that `folder` lacks. One that is there may hold the learner's work, so it stays."""
     folder = make_folder(folder)
-    for lesson in lessons():
+    for lesson in course_files():
         if not os.path.lexists(folder / lesson.name):
             write_atomically(folder / lesson.name, lesson.read_bytes())
     return folder

@@ -114,6 +114,18 @@ MISTAKES = {
     "halo": [("reversed(layers)", "layers"), ("(shared - 1) * stride", "shared - stride")],
     "in_two": [("0, 16, 0", "0, 15, 0"), ("upper, lower, axis", "lower, upper, axis"), ("axis=1", "axis=2")],
     "cuts": [("2, 4, 6, 8, 10, 12, 14", "4, 8, 12"), ("[2, 4, 6, 8, 10, 12, 14]", "range(1, 16)"), ("14]", "16]")],
+    "waste_puzzle": [('"c", bytes=320', '"c", bytes=512'), ('"b", bytes=320', '"b", bytes=321')],
+    "convolve": [("weights[i, j]", "weights[-1 - i, -1 - j]"), ("total +=", "total ="), ("height + 1", "height")],
+    "camera_puzzle": [('"stem"', '"deep"'), ('"stem", stride=4', '"stem", stride=4, filters=4')],
+    "attend": [("position + 1", "position + 2"), (" / np.exp(scores).sum()", "")],
+    "cache_bytes": [(" * 2", ""), ("np.dtype(dtype).itemsize", "4")],
+    "longest_context": [("1456", "5825"), ("1456", "1455"), ("1456", "1457")],
+    "safe_lead": [("(p + 1)", "p"), (" * stride", ""), ("range(pixels)", "[pixels - 1]")],
+    "x_offset": [("240", "224"), ("240", "256"), ("240", "236")],
+    "largest_at_the_peak": [("heat_map", "photo"), ("heat_map", "b")],
+    "meter_puzzle": [('"scores"', '"pool"'), ('"end_at", "scores"', '"set", "a", size=1'), ("end_at", "output")],
+    "optimize_options": [(", 'budget': '18 KiB'", ""), ("18 KiB", "20 KiB")],
+    "read_digit": [(".clip(-128, 127)", ""), ("board.invoke()", ""), (' + quantization["zero_points"]', "")],
 }
 
 

@@ -16,8 +16,10 @@ from arenalab.common.errors import UsageError
 from arenalab.course.gradebook import Gradebook
 from arenalab.course.grading import marks_of
 from arenalab.course.lesson_files import lessons
+from arenalab.course.lessons import EXERCISES
 from arenalab.course.submissions import Submission, handed_in
 from arenalab.course.syllabus import syllabus
+from arenalab.course.workspace import copy_course
 
 FIRST = "01-why-an-arena.ipynb"
 
@@ -36,6 +38,17 @@ def checking(name, source):
 def as_saved(name, attempt):
     output = new_output("display_data", {"text/html": arenalab.exercise(name).check(attempt).to_html()})
     return new_code_cell(checking(name, f"def {name}(*_): return 7"), outputs=[output])
+
+
+def test_a_lesson_under_its_former_name_keeps_its_learner_and_its_marks(tmp_path):
+    folder = tmp_path / "ada"
+    old = hand_in(folder / "11-your-own-model.ipynb", as_saved("ready_to_ship", EXERCISES["ready_to_ship"].borrow()))
+    saved = old.read_bytes()
+    copy_course(folder)
+    assert old.read_bytes() == saved and (folder / "16-your-own-model.ipynb").exists()
+    assert set(handed_in([folder]).values()) == {"ada"}
+    assert arenalab.progress(folder).statuses["ready_to_ship"] == "right"
+    assert list(handed_in([hand_in(tmp_path / "Bo - 11-your-own-model.ipynb")]).values()) == ["Bo"]
 
 
 def test_a_class_is_marked_by_running_its_code_and_not_by_its_saved_outputs(tmp_path, capsys):

@@ -25,6 +25,7 @@ HARMLESS = {
     "npu_takes": ["inputs[0]", "outputs[-1]"],
     "inside": ["[*partition][:-1]", "nodes)][1:]"],  # its last node's result leaves it, and node 0 reads no result
     "partitioner": ["other in [*waiting][:-1]"],
+    "read_digit": ["clip(", "= photo /", "return board."],  # a pixel that is one step off is the same digit
     "in_two": ["[1, 20, 35, 1], name='top'"],  # no window reaches the extra row
 }
 BUILT_ON = ["align", "best_fit", "turn", "planner", "lifetimes", "may_share", "rows_needed"]
@@ -86,12 +87,51 @@ def test_a_hint_that_uses_an_import_of_the_solution_says_so(name):
         assert line in hints or f"`{imported}(" not in hints
 
 
-def test_a_solved_puzzles_moves_are_written_into_its_cell_once():
-    dragged = written("fragment_puzzle", RIGHT["fragment_puzzle"][0])
-    moves = arenalab.exercise("fragment_puzzle").check(dragged).moves
-    cell = with_moves('# mine\narenalab.exercise("fragment_puzzle").check(fragment_puzzle)', moves)
-    assert cell.startswith("# mine\n") and with_moves(cell, moves) == cell
-    assert arenalab.exercise("fragment_puzzle").check(written("fragment_puzzle", cell))
+CHECK = 'arenalab.exercise("fragment_puzzle").check(fragment_puzzle)'
+FIRST, SECOND = {"c": 64, "d": 704, "y": 64}, {"d": 832, "c": 64, "y": 128}
+
+
+def dragged(moves):
+    """A plain stepper, as in the notebooks that had no editor."""
+    stepper = arenalab.step(arenalab.example("fragmented"))
+    for tensor, offset in moves.items():
+        stepper.move(tensor, offset)
+    return stepper
+
+
+def run_check(cell, stepper):
+    """What the check says, and the cell as it is then written."""
+    exec(cell.removesuffix(CHECK), {"fragment_puzzle": stepper})
+    feedback = arenalab.exercise("fragment_puzzle").check(stepper)
+    return feedback, with_moves(cell, feedback.moves)
+
+
+def test_saved_moves_come_back_but_never_undo_newer_drags():
+    _, cell = run_check(f"# mine\n{CHECK}", dragged(FIRST))
+    feedback, again = run_check(cell, dragged({}))
+    assert feedback and again == cell and cell.startswith("# mine\n")
+    feedback, cell = run_check(cell, dragged(SECOND))
+    assert feedback and dict(feedback.moves) == SECOND and "704" not in cell
+
+
+def test_the_drags_of_an_unsolved_puzzle_are_saved_too():
+    feedback, cell = run_check(CHECK, dragged({"c": 64}))
+    assert not feedback and run_check(cell, dragged({}))[0].moves == (("c", 64),)
+
+
+def test_moves_of_version_1_are_marked_right_and_written_anew():
+    note = "# Your moves, written here so that they are saved with the notebook."
+    feedback, cell = run_check(f"{note}\n{arenalab.exercise('fragment_puzzle').solution()}\n{CHECK}", dragged({}))
+    assert feedback and cell == run_check(CHECK, dragged(FIRST))[1]
+
+
+def test_an_editors_history_holds_the_latest_drags():
+    editor = written(
+        "fragment_puzzle", f"{arenalab.exercise('fragment_puzzle').solution()}\n{RIGHT['fragment_puzzle'][0]}"
+    )
+    reopened = arenalab.edit(arenalab.example("fragmented"), history=editor.history)
+    feedback = arenalab.exercise("fragment_puzzle").check(reopened)
+    assert feedback and not feedback.moves and reopened.plan.offset("d") == SECOND["d"]
 
 
 def test_a_puzzle_is_not_solved_by_choosing_a_planner():

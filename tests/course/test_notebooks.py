@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 from pathlib import Path
+from zipfile import ZipFile
 
 import nbformat
 import numpy as np
@@ -9,9 +10,13 @@ import pytest
 from nbclient import NotebookClient
 
 import arenalab
+from arenalab.course.debugger import debug
 from arenalab.course.lessons import EXERCISES
+from arenalab.course.lessons.overlap import safe_lead
 from arenalab.course.networks import wake_word
+from arenalab.course.strip_picture import strip_picture
 from arenalab.course.trials import results
+from arenalab.micro.planning.overlap import Overlaps
 from browser import command, execute
 
 FOLDER = Path(__file__).parents[2] / "notebooks"
@@ -29,7 +34,7 @@ def exercises_in(notebook):
 
 
 def test_the_course_sets_every_exercise_once():
-    assert len(NOTEBOOKS) == 15
+    assert len(NOTEBOOKS) == 18
     assert sorted(name for path in NOTEBOOKS for name in exercises_in(nbformat.read(path, 4))) == sorted(EXERCISES)
 
 
@@ -40,8 +45,9 @@ def test_it_ships_clean_and_its_links_lead_somewhere(path):
     assert notebook.metadata.kernelspec.name == "python3"
     assert not any(cell.outputs or cell.execution_count for cell in code_cells(notebook))
     for cell in notebook.cells:
-        for link in re.findall(r"\]\((\S+\.ipynb)\)", cell.source):
+        for link in re.findall(r"\]\((\S+\.(?:ipynb|md))\)", cell.source):
             assert (FOLDER / link).exists()
+    assert any("](glossary.md)" in cell.source for cell in notebook.cells)
 
 
 @each_notebook
@@ -68,13 +74,16 @@ def test_each_solution_works_when_pasted_into_its_cell(path, tmp_path, monkeypat
             assert verdict, verdict
         else:
             exec(cell.source, names)
+    if "project" in path.name:
+        assert names["verdict"] and names["is_the_same"]
+        assert "meter_model/meter_model_self_test.cpp" in ZipFile("meter_model.zip").namelist()
 
 
 @pytest.mark.parametrize("where", [{}, {"target": "cortex-m4"}, {"delegate": "xnnpack"}], ids=str)
 def test_the_checklist_takes_a_model_of_strings_which_micro_cannot_run(where):
     g = arenalab.Graph("strings")
     g.output(g.gather(g.input("words", (3,), "string"), [0]))
-    _, *cells = code_cells(nbformat.read(FOLDER / "11-your-own-model.ipynb", 4))
+    _, *cells = code_cells(nbformat.read(FOLDER / "16-your-own-model.ipynb", 4))
     names = {"arenalab": arenalab, "model": g, "where": where, "budget": "1 MiB"}
     assert ("does not run" in eval(cells[0].source, names).headline) == ("target" in where)
     for cell in cells:
@@ -90,6 +99,36 @@ def test_the_log_in_the_lesson_on_boards_is_the_one_that_its_story_gives():
     assert f"lacks {missing:,} B" in arenalab.record(model, target="esp32-s3", arena_size=copied).stopped.reason
     found = arenalab.diagnose(model, log, target="esp32-s3")
     assert found.is_confirmed and arenalab.exercise("arena_for_the_s3").check(found.arena_bytes)
+
+
+def test_the_rule_in_the_lesson_on_overlap_gives_the_engines_lead_by_whole_pixels():
+    for stride, filters in [(1, 2), (1, 8), (2, 8), (2, 12)]:
+        g = arenalab.Graph()
+        g.output(y := g.conv(g.input("x", (1, 1, 15, 4)), filters, size=(1, 3), stride=stride, padding="valid"))
+        main = g.build().main
+        exact = Overlaps(main.tensors, arenalab.target("python")).safe_lead(main.nodes[0])
+        assert safe_lead(y.shape[2], stride, 16, 4 * filters) == exact + 4  # a kernel reads before it writes a float
+
+
+def test_the_picture_of_strips_names_the_rows_that_each_needs():
+    assert re.findall(r"\(\d+, \d+\)", strip_picture([8]).data) == [
+        *("(0, 19)", "(0, 17)", "(0, 8)"),
+        *("(16, 35)", "(16, 33)", "(8, 16)"),
+    ]
+    with pytest.raises(arenalab.ArenalabError, match="rising"):
+        strip_picture([8, 4])
+
+
+def test_the_debugger_opens_inside_the_learners_function_even_if_it_raises():
+    def unwritten(buffers, alignment):
+        raise NotImplementedError
+
+    def stacked(buffers, alignment):
+        return {buffer.id: 4096 * buffer.id for buffer in buffers}
+
+    for planner in (unwritten, stacked):
+        debugger = debug(arenalab.example("chain"), planner=planner)
+        assert debugger.line[0] == __file__ and "buffers" in debugger.variables
 
 
 def test_streaming_gives_the_whole_windows_answer_for_less_work_in_more_memory():
@@ -132,7 +171,7 @@ def test_a_learner_solves_an_exercise_in_jupyterlab(lab):
 
 def test_a_learner_solves_a_puzzle_by_dragging(lab):
     page = lab.run(
-        'import arenalab; s = arenalab.step(arenalab.example("fragmented"), at="planned", controls=False); s',
+        'import arenalab; s = arenalab.edit(arenalab.example("fragmented"), controls=False); s',
         'arenalab.exercise("fragment_puzzle").check(s)',
     )
     page.wait_for_selector(".al-movable")
@@ -156,9 +195,7 @@ def test_a_learner_solves_a_puzzle_by_dragging(lab):
     page.wait_for_selector("text=high water 1,792 B")
 
     cell = page.locator(".jp-CodeCell", has_text="check(s)")
-    cell.locator(".cm-content").click()
-    command(page, "notebook:run-cell")
-    cell.locator(".cm-content", has_text='s.move("d"').wait_for()
+    page.locator(".cm-content", has_text='"d"').wait_for()  # written into the editor's own cell
     command(page, "notebook:run-all-cells")  # a new stepper, as after quitting
     assert cell.locator(".al-verdict").get_attribute("data-status") == "right"
 

@@ -14,7 +14,7 @@ from hatchling.builders.wheel import WheelBuilder
 import arenalab
 from arenalab.common.errors import ModelError, UsageError
 from arenalab.course import workspace
-from arenalab.course.lesson_files import TOUR, lessons
+from arenalab.course.lesson_files import TOUR, course_files, lessons
 from browser import KERNEL_IS_IDLE, command, execute, jupyter_lab
 
 ROOT = Path(__file__).parents[2]
@@ -51,7 +51,7 @@ def test_edits_stay_and_deleted_lessons_come_back(opened):
     tour.write_text("my answers")
     opened()
     assert tour.read_text() == "my answers"
-    assert sorted(os.listdir(tour.parent)) == [lesson.name for lesson in lessons()]
+    assert sorted(os.listdir(tour.parent)) == [file.name for file in course_files()]
 
 
 @pytest.mark.parametrize("name", ["my model.tflite", "模型 #1?%.bin", 'it\'s "a"\\\n{b}', "...", "x" * 250])
@@ -121,7 +121,7 @@ def test_the_wheel_holds_the_notebooks_and_web_files(tmp_path):
     [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     data = [*ROOT.glob("arenalab/*/web/*"), *ROOT.glob("arenalab/course/digits/*.*")]
     web = {path.relative_to(ROOT).as_posix() for path in data}
-    notebooks = {f"arenalab/course/notebooks/{path.name}" for path in lessons()}
+    notebooks = {f"arenalab/course/notebooks/{path.name}" for path in course_files()}
     assert {f"arenalab/course/notebooks/{TOUR}", "arenalab/views/web/stepper.js"} <= web | notebooks
     with zipfile.ZipFile(wheel) as archive:
         assert web | notebooks <= set(archive.namelist())

@@ -11,10 +11,13 @@ from arenalab.course.lessons import (
     delegates,
     detective,
     kernels,
+    language,
     lives,
     micro,
     offsets,
+    overlap,
     packing,
+    project,
     running,
     sharing,
     state,
@@ -22,7 +25,8 @@ from arenalab.course.lessons import (
 )
 
 _CORE = (arena, lives, offsets, sharing, kernels, running, state, micro, detective, packing)
-EXERCISES = {each.name: each for lesson in (*_CORE, boards, delegates, strips) for each in lesson.EXERCISES}
+_LATER = (language, boards, delegates, strips, overlap, project)
+EXERCISES = {each.name: each for lesson in (*_CORE, *_LATER) for each in lesson.EXERCISES}
 
 
 def exercise(name: str) -> Exercise:

@@ -11,10 +11,10 @@ from arenalab.common.wording import size
 from arenalab.course import sketches
 from arenalab.course.examples import chain
 from arenalab.course.exercise import Exercise, Puzzle
+from arenalab.course.feedback import Feedback, right, wrong
 from arenalab.course.guard import Guarded
 from arenalab.course.networks import keyword_spotter
 from arenalab.course.trials import buffers_of, harm, on_the_floor, shown, verdict_on
-from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.packing.problem import Buffer
 from arenalab.trace.events import Invoked, Placed, Prepared
 from arenalab.trace.trace import Trace
@@ -37,8 +37,8 @@ def floor(buffers: list[Buffer]) -> int:
     return max(sum(b.size for b in buffers if b.first <= node <= b.last) for node in nodes)
 
 
-def judge_tensor_bytes(yours: Guarded) -> Verdict:
-    def trial(case: tuple[tuple[int, ...], str]) -> Verdict | None:
+def judge_tensor_bytes(yours: Guarded) -> Feedback:
+    def trial(case: tuple[tuple[int, ...], str]) -> Feedback | None:
         g = Graph("test")
         g.output(g.cast(g.input("x", case[0]), type=case[1], name="y"))
         trace = record(g)
@@ -53,8 +53,8 @@ def judge_tensor_bytes(yours: Guarded) -> Verdict:
     return verdict_on(trial, cases, lambda: right("Those are the sizes that the runtime works out."))
 
 
-def judge_back_to_back(yours: Guarded) -> Verdict:
-    def trial(graph: Graph) -> Verdict | None:
+def judge_back_to_back(yours: Guarded) -> Feedback:
+    def trial(graph: Graph) -> Feedback | None:
         trace = record(graph, planner=yours)
         if (failure := harm(trace)) is not None:
             return failure
@@ -66,15 +66,15 @@ def judge_back_to_back(yours: Guarded) -> Verdict:
             top, below = top + event.bytes, f"the end of `{name}`"
         return None
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = record(chain(), planner=yours)
         return right(f"The runtime ran the chain on your plan, in {size(plan_of(trace).arena_bytes)}.", trace)
 
     return verdict_on(trial, sketches.sized(10), praise)
 
 
-def judge_floor(yours: Guarded) -> Verdict:
-    def trial(graph: Graph) -> Verdict | None:
+def judge_floor(yours: Guarded) -> Feedback:
+    def trial(graph: Graph) -> Feedback | None:
         trace = record(graph, planner="no_reuse")
         layout = plan_of(trace).layout
         if (answer := yours(buffers_of(trace))) != layout.floor:
@@ -83,7 +83,7 @@ def judge_floor(yours: Guarded) -> Verdict:
             return wrong(text, trace, _peak_step(trace))
         return None
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = record(keyword_spotter(), planner="no_reuse")
         lowest, total = size(int(yours(buffers_of(trace)))), size(plan_of(trace).arena_bytes)
         text = f"By your function, a keyword spotter that takes {total} back to back has a floor of {lowest}."

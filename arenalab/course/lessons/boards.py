@@ -13,10 +13,10 @@ from arenalab.common.wording import listing, size
 from arenalab.course.digits.networks import digits_int8
 from arenalab.course.examples import dynamic, loop
 from arenalab.course.exercise import Exercise
+from arenalab.course.feedback import Feedback, malformed, right, wrong
 from arenalab.course.guard import Guarded
 from arenalab.course.networks import wake_word
 from arenalab.course.trials import shown, verdict_on
-from arenalab.course.verdict import Verdict, malformed, right, wrong
 from arenalab.firmware.resolver import registrations
 from arenalab.graph.loading import load
 from arenalab.graph.model import Model
@@ -40,13 +40,13 @@ def operators(model: Model) -> set[str]:
     return {node.op for graph in model.subgraphs for node in graph.nodes}
 
 
-def judge_conv_scratch(yours: Guarded) -> Verdict:
+def judge_conv_scratch(yours: Guarded) -> Feedback:
     def on_the_m4(height: int, width: int, channels: int) -> Trace:
         g = Graph("test")
         g.output(g.conv(g.input("x", (1, 6, 6, channels)), 4, size=(height, width), name="y"))
         return record(quantize(g), target="cortex-m4")
 
-    def trial(case: tuple[int, int, int]) -> Verdict | None:
+    def trial(case: tuple[int, int, int]) -> Feedback | None:
         trace = on_the_m4(*case)
         asked = sum(row["bytes"] for row in MicroPlan(trace).to_dict()["scratch"])
         if (answer := yours(*case)) == asked:
@@ -56,7 +56,7 @@ def judge_conv_scratch(yours: Guarded) -> Verdict:
             f"For a window of {window} you give {shown(answer)}, and the kernel asks for {size(asked)}.", trace
         )
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = record(digits_int8(), target="cortex-m4")
         return right("Those are CMSIS-NN's requests. Here they are, striped, in the digit reader's head.", trace)
 
@@ -64,10 +64,10 @@ def judge_conv_scratch(yours: Guarded) -> Verdict:
     return verdict_on(trial, cases, praise)
 
 
-def judge_boards_that_fit(yours: Guarded) -> Verdict:
+def judge_boards_that_fit(yours: Guarded) -> Feedback:
     yours.slack = 10  # a verdict of "does not fit" goes on to search for savings
 
-    def trial(case: tuple[Graph, int]) -> Verdict | None:
+    def trial(case: tuple[Graph, int]) -> Feedback | None:
         model, budget = case
         answer = list(yours(model, budget, list(BOARDS)))
         if not all(isinstance(name, str) and name in BOARDS for name in answer):
@@ -85,8 +85,8 @@ def judge_boards_that_fit(yours: Guarded) -> Verdict:
     return verdict_on(trial, cases, lambda: right("Room is not enough: the board must have the kernels too."))
 
 
-def judge_operators(yours: Guarded) -> Verdict:
-    def trial(build: Graph) -> Verdict | None:
+def judge_operators(yours: Guarded) -> Feedback:
+    def trial(build: Graph) -> Feedback | None:
         model = load(build)
         answer, needed = list(yours(model)), {each.op for each in registrations(model)}
         if not all(isinstance(op, str) for op in answer) or not needed >= set(answer):
@@ -98,14 +98,14 @@ def judge_operators(yours: Guarded) -> Verdict:
             return wrong("You list an operator twice, and Micro refuses to register one again. Return a set.")
         return None
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         needed = sorted(yours(load(wake_word())))
         return right(f"For lesson 7's wake-word network, that is {listing(needed, len(needed))}.")
 
     return verdict_on(trial, [digits_int8(), loop()], praise)
 
 
-def judge_arena_for_the_s3(bytes: int) -> Verdict:
+def judge_arena_for_the_s3(bytes: int) -> Feedback:
     trace = record(digits_int8(), target="esp32-s3", arena_size=index(bytes))
     if trace.stopped:
         return wrong(f"The S3 fails in {size(bytes)} too. Here is the request that does.", trace, len(trace) - 1)
@@ -131,7 +131,7 @@ EXERCISES = [
         boards_that_fit,
         (
             "Do not compare sizes yourself: a model may be small and still not run.",
-            "`arenalab.verdict(model, budget, target=name)` is true only if it fits there.",
+            'Keep a name if `arenalab.verdict(model, budget, target=name).outcome == "fits"`.',
         ),
         form="Return a list of some of the names in `targets`.",
     ),

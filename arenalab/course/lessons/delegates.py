@@ -7,11 +7,11 @@ from arenalab.common.errors import UsageError
 from arenalab.common.wording import count
 from arenalab.course import sketches
 from arenalab.course.exercise import Exercise
+from arenalab.course.feedback import Feedback, malformed, right, wrong
 from arenalab.course.graphs import detour
 from arenalab.course.guard import Guarded
 from arenalab.course.networks import keyword_spotter
 from arenalab.course.trials import shown, verdict_on
-from arenalab.course.verdict import Verdict, malformed, right, wrong
 from arenalab.graph.model import SubgraphSpec
 from arenalab.lite.delegates.own_delegate import Offer
 from arenalab.trace.delegate_events import NodeGrouped, SubsetReplaced
@@ -62,7 +62,7 @@ def _grouped(trace: Trace) -> int:
     return max((step for step, _ in trace.events(NodeGrouped)), default=0)
 
 
-def judge_npu_takes(yours: Guarded) -> Verdict:
+def judge_npu_takes(yours: Guarded) -> Feedback:
     g = Graph("test")
     x = g.input("x", (1, 6, 6, 2))
     for stride in (1, 2, 3, (1, 3), (3, 1)):
@@ -77,21 +77,21 @@ def judge_npu_takes(yours: Guarded) -> Verdict:
     for model in (quantize(g), g):
         record(model, delegate=listen)
 
-    def trial(node: Offer) -> Verdict | None:
+    def trial(node: Offer) -> Feedback | None:
         if bool(yours(node)) == npu_takes(node):
             return None
         strides = " with strides of {stride_h} and {stride_w}".format(**node.options) if "CONV" in node.op else ""
         return wrong(f"You say {not npu_takes(node)} for {node.op} in {node.outputs[0].type}{strides}.")
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = record(keyword_spotter(), delegate=yours.inside(lambda node: bool(yours.function(node))))
         return right("Here is your delegate on a keyword spotter. It takes all but the last four nodes.", trace)
 
     return verdict_on(trial, offers, praise)
 
 
-def judge_inside(yours: Guarded) -> Verdict:
-    def trial(graph: Graph) -> Verdict | None:
+def judge_inside(yours: Guarded) -> Feedback:
+    def trial(graph: Graph) -> Feedback | None:
         trace = record(graph, delegate=_fussy)
         main = trace.model.stored.main
         for step, event in trace.events(SubsetReplaced):
@@ -109,14 +109,14 @@ def judge_inside(yours: Guarded) -> Verdict:
                 return wrong(text, trace, step)
         return None
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         return right("Those tensors are the delegate's to place.", record(detour(), delegate=no_tanh))
 
     return verdict_on(trial, sketches.sized(30), praise)
 
 
-def judge_partitioner(yours: Guarded) -> Verdict:
-    def trial(graph: Graph) -> Verdict | None:
+def judge_partitioner(yours: Guarded) -> Feedback:
+    def trial(graph: Graph) -> Feedback | None:
         truth = record(graph, delegate=_fussy)
         supported = sorted(node for nodes in _partitions(truth) for node in nodes)
         given = f"The delegate supports the nodes {supported}."
@@ -129,9 +129,9 @@ def judge_partitioner(yours: Guarded) -> Verdict:
             return wrong(f"{given} {text}", trace, _grouped(trace))
         return None
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = record(detour(), delegate=no_tanh, partitioner=yours)
-        text = f"Never more partitions than LiteRT's. For the graph above, yours are {_partitions(trace)}."
+        text = f"Never more partitions than LiteRT's. Here are your {len(_partitions(trace))}, for the graph above."
         return right(text, trace, _grouped(trace))
 
     return verdict_on(trial, sketches.sized(40), praise)
@@ -144,7 +144,7 @@ EXERCISES = [
         npu_takes,
         (
             'Refuse first whatever is not `"int8"`. Then go by `node.op`.',
-            "Only a convolution has strides in its `options`, and both of them must be at most 2.",
+            "ADD has no strides in its `options`. A convolution has two, and both must be at most 2.",
         ),
         form="Look at `node.op`, `node.options` and `node.outputs[0].type`, and return True or False.",
     ),
@@ -163,10 +163,10 @@ EXERCISES = [
         judge_partitioner,
         partitioner,
         (
-            "Keep a list of the nodes that are waiting. Each sweep makes one subset, until none is waiting.",
+            "Keep a list of the nodes that are waiting. Each sweep makes one list, until none is waiting.",
             "A node is ready if no waiting node writes one of its inputs. Weights are written by no node at all.",
             "Take a node off the list as soon as it joins, so that its readers can join in the same sweep.",
         ),
-        form="Return a list of lists of node numbers, such as `[[0, 1], [2], [3]]`.",
+        form="Return a list of node numbers for each sweep, such as `[[0, 1], [2], [3]]`.",
     ),
 ]

@@ -12,11 +12,11 @@ from arenalab.common.wording import size
 from arenalab.course.digits.images import digit
 from arenalab.course.digits.networks import gated_digits
 from arenalab.course.exercise import Exercise
+from arenalab.course.feedback import Feedback, right, wrong
 from arenalab.course.guard import Guarded
 from arenalab.course.lessons.sharing import WITH_VIEWS, sound_rule
 from arenalab.course.sketches import Layer, Sketch
 from arenalab.course.trials import built_by, harm, results
-from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.lite import sharing
 from arenalab.lite.sharing import Candidate
 from arenalab.trace.events import Invoked
@@ -43,7 +43,7 @@ def safe_rule(share: Candidate) -> bool:
     return sharing.litert(share) is None
 
 
-def judge_culprit(node: int) -> Verdict:
+def judge_culprit(node: int) -> Feedback:
     trace = record(gated_digits(), digit(7))
     running = {event.node: step for step, event in trace.events(Invoked)}
     if node not in running:
@@ -58,7 +58,7 @@ def judge_culprit(node: int) -> Verdict:
     return wrong(f"Node {node} leaves the bytes of `grid` as they should be. Watch it run.", trace, running[node])
 
 
-def judge_reproduce(yours: Guarded) -> Verdict:
+def judge_reproduce(yours: Guarded) -> Feedback:
     graph = built_by(yours, (1, 64))
     x = np.ones((1, 64), np.float32)
     trace, truth = record(graph, x), record(graph, x, sharing="none")
@@ -75,7 +75,7 @@ def judge_reproduce(yours: Guarded) -> Verdict:
     return right(text, trace, find_faults(trace)[0].write_step)
 
 
-def judge_extra_output(name: str) -> Verdict:
+def judge_extra_output(name: str) -> Feedback:
     trace = record(gated_digits(), digit(7), keep=[name])
     if (failure := harm(trace)) is not None:
         return wrong(f"The result is still wrong. {failure.text}", trace, failure.step)
@@ -121,7 +121,7 @@ EXERCISES = [
         "features",
         (
             "An output is pinned, so it has one more reference. Whose references does the rule look at?",
-            "One that works is the root. `arenalab.check(model)` names it in its cure.",
+            "One that works is the root. `arenalab.check(model)` names it in its advice.",
         ),
         form="Give a tensor's name in quotes, as the Graph pane shows it.",
     ),

@@ -1,4 +1,4 @@
-"""Lesson 5: im2col, integer arithmetic, and a kernel of the learner's own."""
+"""Lesson 5: a kernel of the learner's own, a convolution's loops, im2col and integer arithmetic."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,9 +10,9 @@ from arenalab.analysis.record.recording import record
 from arenalab.api.quantize import quantize
 from arenalab.builder.graph import Graph
 from arenalab.course.exercise import Exercise
+from arenalab.course.feedback import Feedback, malformed, right, wrong
 from arenalab.course.guard import Guarded, Mishap
 from arenalab.course.trials import harm, mismatch, registered, results, verdict_on
-from arenalab.course.verdict import Verdict, malformed, right, wrong
 from arenalab.graph.model import Model
 from arenalab.micro.kernel_runner import KernelRunner
 from arenalab.runtime.op import Invoke, Op
@@ -20,6 +20,17 @@ from arenalab.trace.events import Invoked, Prepared
 from arenalab.trace.trace import Trace
 
 YOURS = "YOUR_KERNEL"  # the operator that a learner's kernel is registered for, while it is checked
+
+
+def convolve(image: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    height, width = weights.shape
+    y = np.zeros((image.shape[0] - height + 1, image.shape[1] - width + 1))
+    for row, column in np.ndindex(y.shape):
+        total = 0
+        for i, j in np.ndindex(height, width):
+            total += image[row + i, column + j] * weights[i, j]
+        y[row, column] = total
+    return y
 
 
 def im2col(image: np.ndarray, k: int) -> np.ndarray:
@@ -59,7 +70,23 @@ def _invoking(trace: Trace, invocation: int = 0) -> int:
     return [step for step, event in trace.events(Invoked) if event.node == 0][invocation]
 
 
-def judge_im2col(yours: Guarded) -> Verdict:
+def judge_convolve(yours: Guarded) -> Feedback:
+    def trial(case: tuple[int, int, int, int]) -> Feedback | None:
+        image, weights = (np.arange(1, h * w + 1, dtype=np.float32).reshape(h, w) for h, w in (case[:2], case[2:]))
+        g = Graph("test")
+        x, bias = g.input("x", (1, *image.shape, 1)), np.zeros(1, np.float32)
+        g.output(g.conv_2d(x, weights[None, ..., None], bias, padding="valid"))
+        [y] = results(record(g, image[None, ..., None]))
+        if how := mismatch(yours(image.copy(), weights.copy()), y[0, ..., 0]):
+            given = f"an image of shape {image.shape} and weights of shape {weights.shape}, both counting up from 1"
+            return wrong(f"For {given}, your result {how}.")
+        return None
+
+    cases = [(2, 2, 2, 2), (3, 3, 2, 2), (3, 5, 2, 2), (5, 4, 3, 2)]
+    return verdict_on(trial, cases, lambda: right("Those are CONV_2D's values. Now watch your loops run, below."))
+
+
+def judge_im2col(yours: Guarded) -> Feedback:
     complaints: list[str] = []
 
     def convolution(op: Op) -> Invoke:
@@ -83,21 +110,21 @@ def judge_im2col(yours: Guarded) -> Verdict:
         image = np.arange(height * width * depth, dtype=np.float32).reshape(1, height, width, depth)
         return _on_your_kernel(g, convolution, inputs=image)
 
-    def trial(case: tuple[int, int, int, int]) -> Verdict | None:
+    def trial(case: tuple[int, int, int, int]) -> Feedback | None:
         trace = run(*case)
         if complaints:
             return wrong(f"{complaints[0]} The image counts up from 0.", trace, len(trace) - 2)
         return harm(trace)
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = run(8, 8, 3, 3)
         return right("Here is a convolution running on your matrix, which is the hatched box.", trace, _invoking(trace))
 
     return verdict_on(trial, [(3, 3, 1, 2), (3, 4, 1, 2), (3, 3, 2, 2), (5, 4, 3, 3), (2, 2, 2, 1)], praise)
 
 
-def judge_requantize(yours: Guarded) -> Verdict:
-    def trial(case: tuple[list[int], float, int]) -> Verdict | None:
+def judge_requantize(yours: Guarded) -> Feedback:
+    def trial(case: tuple[list[int], float, int]) -> Feedback | None:
         sums, multiplier, zero_point = np.array(case[0], np.int32), *case[1:]
         answer, expected = np.asarray(yours(sums.copy(), multiplier, zero_point)), requantize(sums, *case[1:])
         if answer.shape != sums.shape:
@@ -119,7 +146,7 @@ def judge_requantize(yours: Guarded) -> Verdict:
 
         return invoke
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         g = Graph("test")
         g.output(g.dense(g.input("x", (1, 32)), 64, name="y"))
         layer = quantize(g)
@@ -134,7 +161,7 @@ def judge_requantize(yours: Guarded) -> Verdict:
     return verdict_on(trial, [*in_range, *clipped, ([-2_000, 400, -2_400], 0.1, 100)], praise)
 
 
-def judge_difference(yours: Guarded) -> Verdict:
+def judge_difference(yours: Guarded) -> Feedback:
     def guarded_twice(op: Op) -> Invoke:
         invoke = yours(op)
         if not callable(invoke):
@@ -155,7 +182,7 @@ def judge_difference(yours: Guarded) -> Verdict:
 
     squares = np.arange(32, dtype=np.float32) ** 2
 
-    def trial(runs: list[np.ndarray]) -> Verdict | None:
+    def trial(runs: list[np.ndarray]) -> Feedback | None:
         trace = alone(runs[0]) if len(runs) == 1 else in_a_graph(*runs)
         for number, (x, y) in enumerate(zip(runs, results(trace), strict=False)):
             if how := mismatch(y, np.diff(x)):
@@ -164,7 +191,7 @@ def judge_difference(yours: Guarded) -> Verdict:
                 return wrong(f"{where}, with x starting {x[:4].tolist()}, y {how}.", trace, step)
         return harm(trace)
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = in_a_graph(squares)
         text = "It works under KernelRunner, and in a graph that is run again and resized. Here is its Prepare at work."
         return right(text, trace, next(trace.events(Prepared))[0])
@@ -173,6 +200,17 @@ def judge_difference(yours: Guarded) -> Verdict:
 
 
 EXERCISES = [
+    Exercise(
+        "convolve",
+        judge_convolve,
+        convolve,
+        (
+            "The result has `image.shape[0] - weights.shape[0] + 1` rows, and likewise for columns. Start with zeros.",
+            "Two loops go over the result, and two inside them over the weights.",
+            "`y[row, column]` is the sum of `image[row + i, column + j] * weights[i, j]` over every `i` and `j`.",
+        ),
+        form="Both arguments are arrays with two axes. Return one such array.",
+    ),
     Exercise(
         "im2col",
         judge_im2col,

@@ -13,11 +13,11 @@ from arenalab.common.wording import count, size
 from arenalab.course import sketches
 from arenalab.course.examples import residual
 from arenalab.course.exercise import Exercise
+from arenalab.course.feedback import Feedback, malformed, right, wrong
 from arenalab.course.graphs import branches
 from arenalab.course.guard import Guarded
 from arenalab.course.networks import unet
 from arenalab.course.trials import buffers_of, harm, placing, shown, verdict_on
-from arenalab.course.verdict import Verdict, malformed, right, wrong
 from arenalab.graph.model import SubgraphSpec, TensorId
 from arenalab.packing.problem import Buffer
 from arenalab.trace.events import Counted, LifeChosen
@@ -51,8 +51,8 @@ def meets(a: Buffer, b: Buffer) -> bool:
     return a.first <= b.last and b.first <= a.last
 
 
-def judge_count_references(yours: Guarded) -> Verdict:
-    def trial(graph: Graph) -> Verdict | None:
+def judge_count_references(yours: Guarded) -> Feedback:
+    def trial(graph: Graph) -> Feedback | None:
         trace = record(graph, sharing="none")
         counted = max(step for step, _ in trace.events(Counted))
         answer, main = yours(trace.model.main), trace.model.main
@@ -67,11 +67,11 @@ def judge_count_references(yours: Guarded) -> Verdict:
     return verdict_on(trial, [*sketches.sized(30), residual()], lambda: right("Those are LiteRT's counts."))
 
 
-def same_lives(solution: Callable[[SubgraphSpec], Any], **options: Any) -> Callable[[Guarded], Verdict]:
+def same_lives(solution: Callable[[SubgraphSpec], Any], **options: Any) -> Callable[[Guarded], Feedback]:
     """A judge that runs graphs with the learner's lifetimes, and holds them against the runtime's own."""
 
-    def judge(yours: Guarded) -> Verdict:
-        def trial(graph: Graph) -> Verdict | None:
+    def judge(yours: Guarded) -> Feedback:
+        def trial(graph: Graph) -> Feedback | None:
             truth = plan(graph, **options)
             main = truth.trace.model.main
             answer, expected = yours(main), solution(main)
@@ -94,7 +94,7 @@ def same_lives(solution: Callable[[SubgraphSpec], Any], **options: Any) -> Calla
                     return wrong(text, trace, step)
             return None
 
-        def praise() -> Verdict:
+        def praise() -> Feedback:
             trace = record(unet(), lifetimes=yours, kernels="reference", **options)
             return right("Every life is the runtime's own. Here are yours, planning a U-Net.", trace)
 
@@ -103,8 +103,8 @@ def same_lives(solution: Callable[[SubgraphSpec], Any], **options: Any) -> Calla
     return judge
 
 
-def judge_meets(yours: Guarded) -> Verdict:
-    def trial(graph: Graph) -> Verdict | None:
+def judge_meets(yours: Guarded) -> Feedback:
+    def trial(graph: Graph) -> Feedback | None:
         trace = record(graph, planner="no_reuse")
         for a, b in product(buffers_of(trace), repeat=2):
             if a != b and bool(yours(a, b)) != a.meets(b):
@@ -117,7 +117,7 @@ def judge_meets(yours: Guarded) -> Verdict:
     return verdict_on(trial, sketches.sized(15), lambda: right("That test is all that a planner knows about time."))
 
 
-def judge_best_order(order: list[int]) -> Verdict:
+def judge_best_order(order: list[int]) -> Feedback:
     trace = record(branches(), order=list(order))
     floor, lowest = plan_of(trace).floor_bytes, plan(branches(), order=BEST_ORDER).floor_bytes
     if floor > lowest:

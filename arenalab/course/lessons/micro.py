@@ -7,13 +7,14 @@ from arenalab.analysis.record.recording import record
 from arenalab.builder.graph import Graph
 from arenalab.common.wording import listing, size
 from arenalab.course.examples import counter
-from arenalab.course.exercise import Exercise
+from arenalab.course.exercise import Exercise, GraphPuzzle
+from arenalab.course.feedback import Feedback, right, wrong
 from arenalab.course.graphs import CAMERA_FILTERS, camera
 from arenalab.course.lessons.lives import same_lives
-from arenalab.course.verdict import Verdict, right, wrong
-from arenalab.graph.model import SubgraphSpec
+from arenalab.graph.elements import Shape
+from arenalab.graph.model import Model, SubgraphSpec
 
-BUDGET = 28 * 1024
+BUDGET, TIGHT_BUDGET = 28 * 1024, 16 * 1024
 
 
 def micro_lifetimes(graph: SubgraphSpec) -> dict[int, tuple[int, int | None]]:
@@ -26,11 +27,11 @@ def micro_lifetimes(graph: SubgraphSpec) -> dict[int, tuple[int, int | None]]:
     return {t: (first[t], None if t in graph.outputs else last[t]) for t in first}
 
 
-def _on_micro(graph: Graph) -> MicroPlan:
+def _on_micro(graph: Graph | Model) -> MicroPlan:
     return MicroPlan(record(graph, runtime="micro"))
 
 
-def judge_smallest_arena(bytes: int) -> Verdict:
+def judge_smallest_arena(bytes: int) -> Feedback:
     trace = record(counter(), runtime="micro", arena_size=index(bytes))
     if trace.stopped:
         return wrong(f"Micro cannot start in {size(bytes)}. Here is the request that fails.", trace, len(trace) - 1)
@@ -41,7 +42,7 @@ def judge_smallest_arena(bytes: int) -> Verdict:
     return right(f"{text} while the plan is being made. One byte less, and it fails.", trace)
 
 
-def judge_layer_to_halve(name: str) -> Verdict:
+def judge_layer_to_halve(name: str) -> Feedback:
     if name not in CAMERA_FILTERS:
         return wrong(f"Name one of the convolutions: {listing(f'`{each!r}`' for each in CAMERA_FILTERS)}.")
     before, after = _on_micro(camera()), _on_micro(camera(halve=name))
@@ -49,6 +50,21 @@ def judge_layer_to_halve(name: str) -> Verdict:
     if after.smallest_arena_bytes > BUDGET:
         return wrong(f"{text} That is still over {size(BUDGET)}. What is alive at the peak?", after.trace)
     return right(f"{text} That fits in {size(BUDGET)}.", after.trace)
+
+
+def judge_camera_puzzle(model: Model) -> Feedback:
+    def kept(model: Model) -> list[Shape]:
+        main = model.main
+        weights = [node.inputs[1] for node in main.nodes if node.op in ("CONV_2D", "FULLY_CONNECTED")]
+        return [main.tensors[index].shape for index in (*main.inputs, *weights, *main.outputs)]
+
+    plan = _on_micro(model)
+    if kept(model) != kept(camera().build()):
+        return wrong("Keep the input, the output, and every layer's filters and window as they were.", plan.trace)
+    text = f"It needs {size(plan.smallest_arena_bytes)}"
+    if plan.smallest_arena_bytes > TIGHT_BUDGET:
+        return wrong(f"{text}, which is over {size(TIGHT_BUDGET)}. What is alive at the peak now?", plan.trace)
+    return right(f"{text}, with every filter still there. Smaller images save work too.", plan.trace)
 
 
 EXERCISES = [
@@ -77,9 +93,18 @@ EXERCISES = [
         judge_layer_to_halve,
         "expand",
         (
-            "Weights stay in flash. Only what is alive at the peak counts.",
+            "Weights are not in the arena. Only what is alive at the peak counts.",
             "The report above lists the tensors at the peak. Which layer makes the largest of them?",
         ),
         form="Give a layer's name in quotes.",
+    ),
+    GraphPuzzle(
+        "camera_puzzle",
+        judge_camera_puzzle,
+        ['"set", "stem", stride=4'],
+        (
+            "A tensor's size is its height times its width times its channels. You may not change the channels.",
+            "`stem` and `expand` are both at the peak. Double the stride of the first, and both shrink to a quarter.",
+        ),
     ),
 ]

@@ -9,14 +9,16 @@ from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.record.recording import record
 from arenalab.api.planning import plan
 from arenalab.builder.graph import Graph
+from arenalab.common import wording
 from arenalab.common.wording import count, size
 from arenalab.course import sketches
 from arenalab.course.examples import fragmented, tour
-from arenalab.course.exercise import Exercise, Puzzle
+from arenalab.course.exercise import Exercise, GraphPuzzle, Puzzle
+from arenalab.course.feedback import Feedback, malformed, right, wrong
 from arenalab.course.guard import Guarded
 from arenalab.course.networks import resnet
 from arenalab.course.trials import misaligned, on_the_floor, overlap, shown, verdict_on
-from arenalab.course.verdict import Verdict, malformed, right, wrong
+from arenalab.graph.model import Model
 from arenalab.packing.planners import place
 from arenalab.packing.problem import NEVER, Buffer, Planner
 from arenalab.trace.events import Placed
@@ -53,8 +55,8 @@ def planner(buffers: list[Buffer], alignment: int) -> dict[int, int]:
     return offsets
 
 
-def judge_align(yours: Guarded) -> Verdict:
-    def trial(case: tuple[int, int]) -> Verdict | None:
+def judge_align(yours: Guarded) -> Feedback:
+    def trial(case: tuple[int, int]) -> Feedback | None:
         offset, alignment = case
         if (answer := yours(*case)) == align(*case):
             is_whole = isinstance(answer, Integral)
@@ -65,7 +67,7 @@ def judge_align(yours: Guarded) -> Verdict:
         return wrong(text, record(g, alignment=alignment))
 
     cases = [(100, 64), (70, 64), (128, 64), (1, 64), (65, 64), (100, 16), (48, 16), (7, 1), (0, 64), (4097, 128)]
-    return verdict_on(trial, cases, lambda: right("What it skips is padding: bytes that nothing can use."))
+    return verdict_on(trial, cases, lambda: right("The bytes that it skips are lost to alignment."))
 
 
 def _offsets(trace: Trace) -> dict[Any, int]:
@@ -77,8 +79,8 @@ def _taken(trace: Trace, event: Placed) -> list[tuple[int, int]]:
     return sorted((offsets[id], offsets[id] + tensors[id].bytes) for id in event.in_the_way)
 
 
-def _same_offsets(yours: Planner, explain: Callable[[Trace, Placed, int], str]) -> Verdict:
-    def trial(graph: Graph) -> Verdict | None:
+def _same_offsets(yours: Planner, explain: Callable[[Trace, Placed, int], str]) -> Feedback:
+    def trial(graph: Graph) -> Feedback | None:
         trace, truth = record(graph, planner=yours), _offsets(plan(graph, planner=planner).trace)
         if _offsets(trace) in (truth, _offsets(plan(graph).trace)):  # they differ only if padding breaks a tie
             return None
@@ -90,7 +92,7 @@ def _same_offsets(yours: Planner, explain: Callable[[Trace, Placed, int], str]) 
             text += " Two live tensors end up on the same bytes."
         return wrong(text, trace, step)
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = record(resnet(), planner=yours)
         offsets, total = count(len(_offsets(trace)), "offset"), size(plan_of(trace).arena_bytes)
         return right(f"Here is your code planning a ResNet: all {offsets} are LiteRT's, in {total}.", trace)
@@ -98,7 +100,7 @@ def _same_offsets(yours: Planner, explain: Callable[[Trace, Placed, int], str]) 
     return verdict_on(trial, [*sketches.sized(80), *sketches.sized(15, unit=40), resnet()], praise)
 
 
-def judge_best_fit(yours: Guarded) -> Verdict:
+def judge_best_fit(yours: Guarded) -> Feedback:
     def explain(trace: Trace, event: Placed, expected: int) -> str:
         call = f"best_fit({event.bytes}, {_taken(trace, event)}, 64)"
         return f"To place `{trace.labels[event.tensor]}`, `{call}` gives {event.offset}, where {expected} is right."
@@ -107,10 +109,10 @@ def judge_best_fit(yours: Guarded) -> Verdict:
     return _same_offsets(whole, explain)
 
 
-def judge_turn(yours: Guarded) -> Verdict:
+def judge_turn(yours: Guarded) -> Feedback:
     whole = yours.inside(lambda buffers, alignment: place(sorted(buffers, key=yours), best_fit, alignment))
 
-    def trial(graph: Graph) -> Verdict | None:
+    def trial(graph: Graph) -> Feedback | None:
         trace = record(graph, planner=whole)
         for (step, event), expected in zip(trace.events(Placed), _offsets(plan(graph).trace), strict=True):
             if event.tensor != expected:
@@ -118,7 +120,7 @@ def judge_turn(yours: Guarded) -> Verdict:
                 return wrong(f"You place `{early}` at this turn, but LiteRT places `{due}` before it.", trace, step)
         return None
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = record(tour(), planner=whole)
         return right("That is LiteRT's order. Step on from here to watch it.", trace, next(trace.events(Placed))[0] - 1)
 
@@ -133,11 +135,22 @@ def _twins() -> Graph:
     return g
 
 
-def judge_planner(yours: Guarded) -> Verdict:
+def judge_planner(yours: Guarded) -> Feedback:
     def explain(trace: Trace, event: Placed, expected: int) -> str:
         return f"You put `{trace.labels[event.tensor]}` at offset {event.offset:,}, but LiteRT puts it at {expected:,}."
 
     return _same_offsets(yours, explain)
+
+
+def judge_waste_puzzle(model: Model) -> Feedback:
+    found = plan_of(record(model))
+    for block in found.layout.blocks:
+        if block.bytes % 64:
+            return wrong(f"`{block.label}` has a size that is no multiple of 64.", found.trace)
+    text = f"LiteRT's plan takes {wording.size(found.arena_bytes)}, and the floor is {wording.size(found.floor_bytes)}."
+    if found.arena_bytes < 1.25 * found.floor_bytes:
+        return wrong(f"{text} Make the plan at least a quarter higher than its floor.", found.trace)
+    return right(f"{text} You have found a graph on which largest first is a poor guess.", found.trace)
 
 
 EXERCISES = [
@@ -190,6 +203,15 @@ EXERCISES = [
         (
             "In a chain, each result meets only its two neighbours. So let them take turns: low, high, low, high.",
             "a and b are right as they are. Put c low, where a was, and d above it.",
+        ),
+    ),
+    GraphPuzzle(
+        "waste_puzzle",
+        judge_waste_puzzle,
+        ['"set", "b", bytes=320', '"set", "c", bytes=320'],
+        (
+            "The two largest tensors are placed first. If their lives do not meet, both go to the bottom.",
+            "Leave a and d the largest. Then b must lie above a, and c above both b and d.",
         ),
     ),
 ]

@@ -1,4 +1,4 @@
-"""Lessons 10 and 11: checking a plan, finding a lower one, and guarding a budget."""
+"""Lessons 10 and 16: checking a plan, finding a lower one, and guarding a budget."""
 
 from itertools import combinations
 from random import Random
@@ -12,10 +12,10 @@ from arenalab.common.wording import size
 from arenalab.course import sketches
 from arenalab.course.examples import alias_overwrite, chain
 from arenalab.course.exercise import Exercise, Puzzle
+from arenalab.course.feedback import Feedback, right, wrong
 from arenalab.course.graphs import tangle
 from arenalab.course.guard import Guarded
 from arenalab.course.trials import buffers_of, harm, on_the_floor, overlap, placing, unsound, verdict_on
-from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.packing.planners import best_fit, lowest_gap, place
 from arenalab.packing.problem import Buffer, height
 from arenalab.trace.trace import Trace
@@ -43,8 +43,8 @@ def ready_to_ship(model: Graph, budget: int) -> bool:
     return fits and not arenalab.check(model).faults
 
 
-def judge_is_sound(yours: Guarded) -> Verdict:
-    def trial(graph: Graph) -> Verdict | None:
+def judge_is_sound(yours: Guarded) -> Feedback:
+    def trial(graph: Graph) -> Feedback | None:
         blocks = plan(graph).layout.blocks
         nudges = [{b.tensor: b.offset + by} for b in blocks for by in (-64, 64) if b.offset + by >= 0]
         for moved in [{}, *nudges]:
@@ -62,11 +62,11 @@ def judge_is_sound(yours: Guarded) -> Verdict:
     return verdict_on(trial, sketches.sized(8, nodes=range(3, 7)), lambda: right(praise))
 
 
-def judge_better_planner(yours: Guarded) -> Verdict:
+def judge_better_planner(yours: Guarded) -> Feedback:
     graphs = [s for s in sketches.sized(60, nodes=range(4, 9)) if _waste(plan(s.graph()).trace)]
     runs: list[tuple[int, Trace]] = []  # LiteRT's waste and the learner's run, for each graph
 
-    def trial(graph: Graph) -> Verdict | None:
+    def trial(graph: Graph) -> Feedback | None:
         trace, litert = record(graph, planner=yours), plan(graph)
         if (failure := unsound(trace)) is not None:
             return failure
@@ -77,7 +77,7 @@ def judge_better_planner(yours: Guarded) -> Verdict:
         runs.append((_waste(litert.trace), trace))
         return None
 
-    def tally() -> Verdict:
+    def tally() -> Feedback:
         theirs, ours = sum(waste for waste, _ in runs), sum(_waste(trace) for _, trace in runs)
         text = f"On {len(runs)} graphs, LiteRT's plans are {size(theirs)} above their floors, and yours {size(ours)}."
         if 2 * ours > theirs:
@@ -92,14 +92,14 @@ def _waste(trace: Trace) -> int:
     return plan_of(trace).arena_bytes - plan_of(trace).floor_bytes
 
 
-def judge_ready_to_ship(yours: Guarded) -> Verdict:
+def judge_ready_to_ship(yours: Guarded) -> Feedback:
     """The answers are the same with XNNPACK and without: it does not take `counts`, and no other budget is close."""
     counts = Graph("counts")
     x = counts.input("x", (1, 64), "int32")
     counts.output(counts.mul(x, x))
     exactly = plan_of(record(counts)).arena_bytes
 
-    def trial(case: tuple[Graph, int]) -> Verdict | None:
+    def trial(case: tuple[Graph, int]) -> Feedback | None:
         graph, budget = case
         trace = record(graph)
         needs, failure = plan_of(trace).arena_bytes, harm(trace)

@@ -10,9 +10,9 @@ from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
 from arenalab.course.examples import chain
 from arenalab.course.exercise import Exercise
+from arenalab.course.feedback import Feedback, right, wrong
 from arenalab.course.guard import Guarded
 from arenalab.course.trials import built_by, harm, mismatch, results, shown, verdict_on
-from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.lite.compat.interpreter import Interpreter
 from arenalab.trace.events import Prepared, PreparePaused, PrepareResumed, Resized
 from arenalab.trace.trace import Trace
@@ -39,18 +39,18 @@ def sum_of_positives(g: Graph, x: Handle) -> Handle:
     return g.sum(g.relu(x, name="kept"), [0], name="y")
 
 
-def judge_run_batch(yours: Guarded) -> Verdict:
+def judge_run_batch(yours: Guarded) -> Feedback:
     interpreter = Interpreter(model_content=chain(), record=True)
     interpreter.allocate_tensors()
 
-    def trial(rows: int) -> Verdict | None:
+    def trial(rows: int) -> Feedback | None:
         batch = np.random.default_rng(rows).standard_normal((rows, 64), np.float32)
         answer = yours(interpreter, batch)
         if how := mismatch(answer, results(record(chain(), batch))[0]):
             return wrong(f"For a batch of {rows}, your result {how}.", interpreter.trace, len(interpreter.trace) - 1)
         return None
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         text = "It ran batches of 1, 3 and 2 on one interpreter. Here is the first resize: step on to see the new plan."
         return right(text, interpreter.trace, next(interpreter.trace.events(Resized))[0])
 
@@ -68,8 +68,8 @@ def _staged(is_dynamic: list[bool]) -> Trace:
     return record(g, {"times": np.array([2], np.int32)})
 
 
-def judge_stages(yours: Guarded) -> Verdict:
-    def trial(is_dynamic: list[bool]) -> Verdict | None:
+def judge_stages(yours: Guarded) -> Feedback:
+    def trial(is_dynamic: list[bool]) -> Feedback | None:
         trace = _staged(is_dynamic)
         firsts = [0, *(event.node for _, event in trace.events(PrepareResumed))]
         truth = [(first, after - 1) for first, after in zip(firsts, [*firsts[1:], len(is_dynamic)], strict=True)]
@@ -79,7 +79,7 @@ def judge_stages(yours: Guarded) -> Verdict:
             return wrong(f"For `{is_dynamic}` you say `{shown(answer)}`, but the runtime plans `{truth}`.", trace, step)
         return None
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = _staged([False, True, False, True, False])
         text = "Those are the runtime's stages. Here is a graph with three of them, at its first pause."
         return right(text, trace, next(trace.events(PreparePaused))[0])
@@ -88,8 +88,8 @@ def judge_stages(yours: Guarded) -> Verdict:
     return verdict_on(trial, cases, praise)
 
 
-def judge_sum_of_positives(yours: Guarded) -> Verdict:
-    def trial(x: np.ndarray) -> Verdict | None:
+def judge_sum_of_positives(yours: Guarded) -> Feedback:
+    def trial(x: np.ndarray) -> Feedback | None:
         trace = record(built_by(yours, x.shape), x)
         for step, event in trace.events(PreparePaused):
             return wrong(f"`{trace.labels[event.tensor]}` is dynamic, so planning still pauses.", trace, step)
@@ -99,7 +99,7 @@ def judge_sum_of_positives(yours: Guarded) -> Verdict:
             return wrong(f"For x = {x.tolist()}, your result {how}.", trace, len(trace) - 1)
         return None
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         text = "The same sum, and the whole plan is known before the first node runs."
         return right(text, record(built_by(yours, (128,))))
 

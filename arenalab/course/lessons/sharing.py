@@ -11,13 +11,13 @@ from arenalab.common.wording import count, listing, size
 from arenalab.course import sketches
 from arenalab.course.examples import residual, tour
 from arenalab.course.exercise import Assembly, Exercise
+from arenalab.course.feedback import Feedback, right, wrong
 from arenalab.course.guard import Guarded
 from arenalab.course.lessons.lives import lifetimes
 from arenalab.course.lessons.offsets import align, best_fit, planner, turn
 from arenalab.course.networks import keyword_spotter, resnet, unet
 from arenalab.course.sketches import Layer, Sketch
 from arenalab.course.trials import harm, verdict_on
-from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.lite import sharing
 from arenalab.lite.sharing import Candidate
 from arenalab.trace.events import Aliased, Placed, Shared, ShareRefused
@@ -69,13 +69,13 @@ def sound_rule(
     show: Callable[[], Graph],
     model: sharing.SharingRule = sharing.litert,
     exactly: bool = False,
-) -> Callable[[Guarded], Verdict]:
+) -> Callable[[Guarded], Feedback]:
     """A judge that wants no wrong result, and every share that `model` grants. With `exactly`, no other shares."""
 
-    def judge(yours: Guarded) -> Verdict:
+    def judge(yours: Guarded) -> Feedback:
         rule = for_the_arena(yours)
 
-        def trial(graph: Graph) -> Verdict | None:
+        def trial(graph: Graph) -> Feedback | None:
             trace = record(graph, invocations=2, sharing=rule)
             failure = harm(trace)
             if failure is not None and harm(record(graph, sharing=for_the_arena(solution))) is None:
@@ -90,7 +90,7 @@ def sound_rule(
                     return wrong(f"You give {pair}. LiteRT refuses, because {REASONS[refusal.rule]}.", trace, step)
             return None
 
-        def praise() -> Verdict:
+        def praise() -> Feedback:
             graph = show()
             trace = record(graph, sharing=rule)
             shares = count(len(list(trace.events(Shared))), "share")
@@ -101,12 +101,12 @@ def sound_rule(
     return judge
 
 
-def judge_pieces(pieces: dict[str, Any]) -> Verdict:
+def judge_pieces(pieces: dict[str, Any]) -> Feedback:
     options = {"lifetimes": pieces["lifetimes"], "sharing": for_the_arena(pieces["may_share"])}
     options["planner"] = pieces["planner"]
     networks = [keyword_spotter(), unet(), resnet()]
 
-    def trial(graph: Graph) -> Verdict | None:
+    def trial(graph: Graph) -> Feedback | None:
         trace, truth = record(graph, **options), plan(graph)
         ours = plan_of(trace).state
         for step, each in enumerate(trace.steps):
@@ -118,7 +118,7 @@ def judge_pieces(pieces: dict[str, Any]) -> Verdict:
                     return wrong(f"In `{graph.name}` you put `{trace.labels[id]}` {where}. {advice}", trace, step)
         return harm(trace)
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = record(networks[-1], **options)
         yours = [f"`{name}`" for name, piece in pieces.items() if isinstance(piece, Guarded)]
         rest = "" if len(yours) == len(pieces) else " (and the rest borrowed)"

@@ -6,10 +6,10 @@ from arenalab.analysis.record.recording import record
 from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
 from arenalab.course.exercise import Exercise
+from arenalab.course.feedback import Feedback, right, wrong
 from arenalab.course.graphs import recurrent
 from arenalab.course.guard import Guarded
 from arenalab.course.trials import built_by, harm, mismatch, results, verdict_on
-from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.lite.compat.interpreter import Interpreter
 from arenalab.trace.events import Calling, InvokeFinished, InvokeStarted, VariableAssigned
 from arenalab.trace.trace import Trace
@@ -34,11 +34,11 @@ def halve(g: Graph, x: Handle) -> Handle:
     return g.while_(lambda g, x: g.greater(x, 1.0), lambda g, x: g.mul(x, 0.5), x)
 
 
-def judge_classify(yours: Guarded) -> Verdict:
+def judge_classify(yours: Guarded) -> Feedback:
     interpreter = Interpreter(model_content=recurrent(), record=True)
     interpreter.allocate_tensors()
 
-    def trial(clip: int) -> Verdict | None:
+    def trial(clip: int) -> Feedback | None:
         frames = list(np.random.default_rng(clip).standard_normal((3, 1, 16), np.float32))
         began = len(interpreter.trace)
         if how := mismatch(yours(interpreter, list(frames)), results(record(recurrent(), frames))[-1]):
@@ -51,10 +51,10 @@ def judge_classify(yours: Guarded) -> Verdict:
     return verdict_on(trial, [1, 2], lambda: right("The state carries from frame to frame, but not from clip to clip."))
 
 
-def judge_peak_meter(yours: Guarded) -> Verdict:
+def judge_peak_meter(yours: Guarded) -> Feedback:
     runs = [np.array([x], np.float32) for x in (-2, 1, 5, 2, 3, 7)]
 
-    def trial(count: int) -> Verdict | None:
+    def trial(count: int) -> Feedback | None:
         trace = record(built_by(yours, (1,)), runs[:count])
         if (failure := harm(trace)) is not None:
             return failure
@@ -64,7 +64,7 @@ def judge_peak_meter(yours: Guarded) -> Verdict:
             )
         return None
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = record(built_by(yours, (1,)), runs)
         text = f"For {np.ravel(runs).tolist()} it gives {np.ravel(results(trace)).tolist()}."
         return right(text, trace, max((step for step, _ in trace.events(VariableAssigned)), default=None))
@@ -72,12 +72,12 @@ def judge_peak_meter(yours: Guarded) -> Verdict:
     return verdict_on(trial, range(1, len(runs) + 1), praise)
 
 
-def judge_halve(yours: Guarded) -> Verdict:
+def judge_halve(yours: Guarded) -> Feedback:
     def run(x: float) -> Trace:
         """Guarded as a whole, because the loop that may never end is in the graph."""
         return yours.inside(record)(built_by(yours, (1,)), np.array([x], np.float32))
 
-    def trial(case: tuple[float, float]) -> Verdict | None:
+    def trial(case: tuple[float, float]) -> Feedback | None:
         trace = run(case[0])
         if (failure := harm(trace)) is not None:
             return failure
@@ -88,7 +88,7 @@ def judge_halve(yours: Guarded) -> Verdict:
             return wrong(f"For x = {case[0]:g}, your result {how}.", trace, end)
         return None
 
-    def praise() -> Verdict:
+    def praise() -> Feedback:
         trace = run(6)
         turns = [step for step, event in trace.events(Calling) if step > trace.allocated and event.purpose == "body"]
         return right("Here it is on x = 6, entering the body for the first time.", trace, min(turns, default=None))

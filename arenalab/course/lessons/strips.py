@@ -10,10 +10,10 @@ from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
 from arenalab.common.wording import count, size
 from arenalab.course.exercise import Exercise
+from arenalab.course.feedback import Feedback, right, wrong
 from arenalab.course.graphs import FUNNEL_INPUT, funnel, funnel_layers
 from arenalab.course.guard import Guarded
 from arenalab.course.trials import built_by, harm, mismatch, results, shown, verdict_on
-from arenalab.course.verdict import Verdict, right, wrong
 from arenalab.optimizer.strips.reach import Reach
 from arenalab.optimizer.strips.region import Region
 from arenalab.optimizer.strips.rewrite import in_strips
@@ -40,8 +40,8 @@ def in_two(g: Graph, x: Handle, layers: Callable[[Handle], Handle]) -> Handle:
     return g.concatenation(upper, lower, axis=1, name="y")
 
 
-def judge_rows_needed(yours: Guarded) -> Verdict:
-    def trial(case: tuple[int, int, int, int]) -> Verdict | None:
+def judge_rows_needed(yours: Guarded) -> Feedback:
+    def trial(case: tuple[int, int, int, int]) -> Feedback | None:
         start, stop, span, stride = case
         first, last = (Reach(TALL, span, stride).needs(range(row, row + 1)) for row in (start, stop - 1))
         if (answer := _pair(yours(*case))) == (first.start, last.stop):
@@ -57,8 +57,8 @@ def _pair(rows: range | tuple[int, int]) -> tuple[int, ...]:
     return (rows.start, rows.stop) if isinstance(rows, range) else tuple(np.asarray(rows).tolist())
 
 
-def judge_halo(yours: Guarded) -> Verdict:
-    def trial(layers: list[tuple[int, int]]) -> Verdict | None:
+def judge_halo(yours: Guarded) -> Feedback:
+    def trial(layers: list[tuple[int, int]]) -> Feedback | None:
         upper, lower = range(4), range(4, 8)
         for span, stride in reversed(layers):
             upper, lower = map(Reach(TALL, span, stride).needs, (upper, lower))
@@ -80,7 +80,7 @@ def judge_halo(yours: Guarded) -> Verdict:
     return verdict_on(trial, cases, lambda: right(text))
 
 
-def judge_in_two(yours: Guarded) -> Verdict:
+def judge_in_two(yours: Guarded) -> Feedback:
     graph = built_by(yours.inside(lambda g, x: yours.function(g, x, funnel_layers(g))), FUNNEL_INPUT)
     whole, trace = (record(model, runtime="micro") for model in (funnel(), graph))
     if (failure := harm(trace)) is not None:
@@ -94,7 +94,7 @@ def judge_in_two(yours: Guarded) -> Verdict:
     return right(f"The same values in a head of {size(head)}, where the floor was {size(floor)}.", trace)
 
 
-def judge_cuts(rows: list[int]) -> Verdict:
+def judge_cuts(rows: list[int]) -> Feedback:
     plan = MicroPlan(record(in_strips(funnel(), Region(0, 1, list(rows))), runtime="micro"))
     parts = f"a head of {size(plan.head_bytes)} and a tail of {size(plan.tail_bytes)}"
     text = f"{count(len(rows) + 1, 'strip')} take {size(plan.smallest_arena_bytes)}, with {parts}."
@@ -140,7 +140,7 @@ EXERCISES = [
         [2, 4, 6, 8, 10, 12, 14],
         (
             "The tallest strip sets the head, so cut evenly.",
-            "Each further strip lowers the head by less, and raises the tail by as much as the last. Try 4, 8 and 16.",
+            "Thinner strips lower the head but raise the tail. `[4, 8, 12]` makes strips 4 rows tall: try 2, and 1.",
         ),
         form="Give a rising list of rows between 1 and 15, such as `[5, 10]`.",
     ),

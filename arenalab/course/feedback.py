@@ -33,7 +33,7 @@ class Help:
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict:
+class Feedback:
     status: str  # "right", "wrong" or "unsolved"
     text: str  # with `code` between backticks
     trace: Trace | None = None  # the run to draw
@@ -42,7 +42,7 @@ class Verdict:
     help: Help | None = None
     is_malformed: bool = False  # the answer could not be tried, so the text is Python's or the engine's
     exercise: str = ""  # saved with the output, where `progress` finds it
-    moves: tuple[tuple[str, int], ...] = ()  # a solved puzzle's offsets, by tensor
+    moves: tuple[tuple[str, int], ...] = ()  # a puzzle's offsets by tensor, to be saved in the check's cell
     again: Callable[[], Any] | None = None  # tries the case that failed once more
     is_crash: bool = False  # the learner's code raised, or did not end
     solution: Callable[..., Any] | None = None  # if a right answer returns just what it does
@@ -82,17 +82,17 @@ class Verdict:
             display(stepper)
 
 
-def right(text: str, trace: Trace | None = None, step: int | None = None) -> Verdict:
+def right(text: str, trace: Trace | None = None, step: int | None = None) -> Feedback:
     """With no step, the trace opens on the finished plan."""
-    return Verdict("right", text, trace, trace.allocated if trace and step is None else step or 0)
+    return Feedback("right", text, trace, trace.allocated if trace and step is None else step or 0)
 
 
-def wrong(text: str, trace: Trace | None = None, step: int | None = None) -> Verdict:
-    return Verdict("wrong", text, trace, trace.allocated if trace and step is None else step or 0)
+def wrong(text: str, trace: Trace | None = None, step: int | None = None) -> Feedback:
+    return Feedback("wrong", text, trace, trace.allocated if trace and step is None else step or 0)
 
 
-def malformed(text: str, trace: Trace | None = None, step: int = 0) -> Verdict:
-    return Verdict("wrong", text, trace, step, is_malformed=True)
+def malformed(text: str, trace: Trace | None = None, step: int = 0) -> Feedback:
+    return Feedback("wrong", text, trace, step, is_malformed=True)
 
 
 def _paragraph(text: str, heading: str = "") -> str:
