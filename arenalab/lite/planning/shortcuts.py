@@ -38,16 +38,17 @@ class PilingArena(Arena):
 
 
 class OutlinedArena(Arena):
-    """Tensors that live throughout are piled at the bottom. If no step names them, they can be in the way as one."""
+    """No step names who is in the way, so the tensors that live throughout, piled at the bottom, can count as one."""
 
-    def claim(self, allocation: Allocation) -> Allocation:
-        is_lifelong = allocation.first == 0 and allocation.last == NEVER
-        pile = self.active.pile if is_lifelong else None
-        if pile and len(pile) == 1 and pile[0].first == 0 and allocation.offset < pile[0].end + self.alignment:
+    def allocate(self, tensor: TensorId, size: int, first: int, last: int) -> Allocation:
+        offset, _ = self.best_fit(tensor, size, self.in_the_way(first, last))
+        claimed = allocation = Allocation(offset, offset + size, first, last, tensor)
+        pile = self.active.pile if first == 0 and last == NEVER else None
+        if pile and len(pile) == 1 and pile[0].first == 0:
             self.active.replace([])
-            super().claim(allocation._replace(offset=0))
-            return allocation
-        return super().claim(allocation)
+            claimed = allocation._replace(offset=0)
+        self.claim(claimed)
+        return allocation
 
 
 class OutlinedPlanner(ArenaPlanner):
