@@ -47,7 +47,7 @@ class Prompt:
         return [alphabet.index(character) for character in self.tokens]
 
 
-class Turn(NamedTuple):
+class SignatureCall(NamedTuple):
     """One call of a signature, as a trace shows it."""
 
     signature: Signature
@@ -136,7 +136,7 @@ class Generator:
                 self.carried[part.name] = graph.tensors[pair[1].index].array.copy()
 
 
-def turns(trace: Trace) -> list[Turn]:
+def turns(trace: Trace) -> list[SignatureCall]:
     """The calls of a language model that were computed to their end, and whose values were kept."""
     signatures, found = {each.subgraph: each for each in prompt_lengths(trace.model).values()}, []
     ends = [(n, s) for n, s in enumerate(trace.steps) if isinstance(s.event, InvokeStarted | InvokeFinished)]
@@ -151,5 +151,5 @@ def turns(trace: Trace) -> list[Turn]:
                 length = 1 + int(np.count_nonzero(np.diff(positions.ravel()) == 1))
                 predicted = int(logits.argmax()) if logits is not None and tokens.size == 1 else None
                 given = tokens.ravel()[:length].tolist()
-                found.append(Turn(signature, started, finished, int(positions.flat[0]), given, predicted))
+                found.append(SignatureCall(signature, started, finished, int(positions.flat[0]), given, predicted))
     return found
