@@ -41,7 +41,7 @@ Click a stepper and use the arrow keys to go through it.</p>
 </main>"""
 
 
-class Lesson(NamedTuple):
+class LessonPage(NamedTuple):
     file: str
     title: str  # as HTML
     cells: str
@@ -69,15 +69,15 @@ def _file(notebook: Path) -> str:
     return f"{notebook.stem}.html"
 
 
-def _lesson(notebook: Path, course: Sequence[Path]) -> Lesson:
+def _lesson(notebook: Path, course: Sequence[Path]) -> LessonPage:
     cells = prose(GLOSSARY.read_text(encoding="utf-8")) if notebook == GLOSSARY else run_to_html(notebook)
     for other in course:
         cells = cells.replace(f'href="{other.name}', f'href="{_file(other)}')
     heading = re.search(r"<h1[^>]*>(.*?)</h1>", cells, re.DOTALL)
-    return Lesson(_file(notebook), re.sub("<[^>]*>", "", heading[1]) if heading else escape(notebook.stem), cells)
+    return LessonPage(_file(notebook), re.sub("<[^>]*>", "", heading[1]) if heading else escape(notebook.stem), cells)
 
 
-def _files(course: Sequence[Lesson]) -> dict[str, str]:
+def _files(course: Sequence[LessonPage]) -> dict[str, str]:
     looks = _style()
     files = {PLOTLY: get_plotlyjs()}
     for number, lesson in enumerate(course):
@@ -92,7 +92,7 @@ def _files(course: Sequence[Lesson]) -> dict[str, str]:
     return files | {INDEX: PAGE.format(title="The course", style=looks, body=CONTENTS.format(entries=entries))}
 
 
-def _links(course: Sequence[Lesson], number: int) -> str:
+def _links(course: Sequence[LessonPage], number: int) -> str:
     before = [f'<a rel="prev" href="{lesson.file}">← {lesson.title}</a>' for lesson in course[:number][-1:]]
     after = [f'<a rel="next" href="{lesson.file}">{lesson.title} →</a>' for lesson in course[number + 1 :][:1]]
     return "".join(["<nav>", *before, f'<a class="home" href="{INDEX}">Contents</a>', *after, "</nav>"])

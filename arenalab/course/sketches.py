@@ -9,7 +9,7 @@ from arenalab.builder.core import Handle
 from arenalab.builder.graph import Graph
 
 
-class Layer(NamedTuple):
+class SketchedNode(NamedTuple):
     op: str  # "memory", which has only a size, or "neg", "reshape", "double", "add" or "spread"
     reads: tuple[int, ...]  # 0 is the input, and n is the result of the nth layer
     bytes: int = 0
@@ -19,7 +19,7 @@ class Layer(NamedTuple):
 @dataclass(frozen=True)
 class Sketch:
     width: int  # of the input, in floats
-    layers: tuple[Layer, ...]
+    layers: tuple[SketchedNode, ...]
 
     def graph(self) -> Graph:
         g = Graph("test")
@@ -46,7 +46,7 @@ class Sketch:
                     yield replace(self, layers=(*self.layers[:position], plainer, *self.layers[position + 1 :]))
 
 
-def _node(g: Graph, layer: Layer, inputs: list[Handle], name: str) -> Handle:
+def _node(g: Graph, layer: SketchedNode, inputs: list[Handle], name: str) -> Handle:
     x = inputs[0]
     match layer.op:
         case "memory":
@@ -64,9 +64,11 @@ def sized(count: int, unit: int = 64, nodes: range = range(2, 11)) -> list[Sketc
     """Graphs of nodes that have only sizes, which are multiples of `unit`. The shortest come first."""
     random = Random(0)
 
-    def layer(earlier: int) -> Layer:
+    def layer(earlier: int) -> SketchedNode:
         also = [random.randrange(earlier + 1)] if random.random() < 0.4 else []
-        return Layer("memory", (_recent(random, earlier), *also), unit * random.randint(1, 8), random.random() < 0.08)
+        return SketchedNode(
+            "memory", (_recent(random, earlier), *also), unit * random.randint(1, 8), random.random() < 0.08
+        )
 
     return [Sketch(32, tuple(map(layer, range(length)))) for length in sorted(random.choices(nodes, k=count))]
 
@@ -75,10 +77,10 @@ def arithmetic(count: int, ops: tuple[str, ...], widths: tuple[int, ...] = (16,)
     """Graphs of real operators, most of which can work in place. The shortest come first."""
     random = Random(0)
 
-    def layer(earlier: int) -> Layer:
+    def layer(earlier: int) -> SketchedNode:
         op = random.choice(ops)
         also = [random.randrange(earlier + 1)] if op == "add" else []
-        return Layer(op, (_recent(random, earlier), *also), is_output=random.random() < 0.1)
+        return SketchedNode(op, (_recent(random, earlier), *also), is_output=random.random() < 0.1)
 
     lengths = sorted(random.choices(range(2, 8), k=count))
     return [Sketch(random.choice(widths), tuple(map(layer, range(length)))) for length in lengths]

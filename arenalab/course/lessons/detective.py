@@ -15,17 +15,17 @@ from arenalab.course.exercise import Exercise
 from arenalab.course.feedback import Feedback, right, wrong
 from arenalab.course.guard import Guarded
 from arenalab.course.lessons.sharing import WITH_VIEWS, sound_rule
-from arenalab.course.sketches import Layer, Sketch
+from arenalab.course.sketches import Sketch, SketchedNode
 from arenalab.course.trials import built_by, harm, results
 from arenalab.lite import sharing
 from arenalab.lite.sharing import Candidate
 from arenalab.trace.events import Invoked
 
 FEWEST_NODES = 5
-_TWO_VIEWS = (Layer("neg", (0,)), Layer("reshape", (1,)), Layer("reshape", (2,)))
+_TWO_VIEWS = (SketchedNode("neg", (0,)), SketchedNode("reshape", (1,)), SketchedNode("reshape", (2,)))
 HOLES = [
-    Sketch(16, (*_TWO_VIEWS, Layer("double", (3,)), Layer("add", (4, 2)))),
-    Sketch(16, (*_TWO_VIEWS, Layer("reshape", (2,)), Layer("double", (3,)), Layer("add", (5, 4)))),
+    Sketch(16, (*_TWO_VIEWS, SketchedNode("double", (3,)), SketchedNode("add", (4, 2)))),
+    Sketch(16, (*_TWO_VIEWS, SketchedNode("reshape", (2,)), SketchedNode("double", (3,)), SketchedNode("add", (5, 4)))),
 ]
 
 

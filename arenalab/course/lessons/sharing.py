@@ -16,13 +16,21 @@ from arenalab.course.guard import Guarded
 from arenalab.course.lessons.lives import lifetimes
 from arenalab.course.lessons.offsets import align, best_fit, planner, turn
 from arenalab.course.networks import keyword_spotter, resnet, unet
-from arenalab.course.sketches import Layer, Sketch
+from arenalab.course.sketches import Sketch, SketchedNode
 from arenalab.course.trials import harm, verdict_on
 from arenalab.lite import sharing
 from arenalab.lite.sharing import Candidate
 from arenalab.trace.events import Aliased, Placed, Shared, ShareRefused
 
-HIDDEN_READER = Sketch(16, (Layer("neg", (0,)), Layer("reshape", (1,)), Layer("double", (2,)), Layer("add", (3, 1))))
+HIDDEN_READER = Sketch(
+    16,
+    (
+        SketchedNode("neg", (0,)),
+        SketchedNode("reshape", (1,)),
+        SketchedNode("double", (2,)),
+        SketchedNode("add", (3, 1)),
+    ),
+)
 WITHOUT_VIEWS = sketches.arithmetic(30, ("neg", "double", "add"))
 WITH_VIEWS = [HIDDEN_READER, *sketches.arithmetic(40, ("neg", "double", "add", "reshape"))]
 OF_EVERY_KIND = [*WITH_VIEWS, *sketches.arithmetic(40, ("neg", "double", "add", "reshape", "spread"), (16, 16, 1))]
