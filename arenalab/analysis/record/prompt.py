@@ -37,15 +37,6 @@ class Prompt:
     tokens: str | Sequence[Count]  # text, if the model has an alphabet
     new_tokens: Positive = 32
 
-    def ids(self, model: Model) -> list[int]:
-        if not isinstance(self.tokens, str):
-            return list(self.tokens)
-        if not (alphabet := alphabet_of(model)):
-            raise UsageError("This model's tokenizer is not known. Give the prompt as a list of token ids.")
-        for character in sorted(set(self.tokens) - set(alphabet)):
-            raise UsageError(f"The model has no token for {character!r}. Use only {printable(alphabet[1:])!r}.")
-        return [alphabet.index(character) for character in self.tokens]
-
 
 class SignatureCall(NamedTuple):
     """One call of a signature, as a trace shows it."""
@@ -70,6 +61,16 @@ def alphabet_of(model: Model) -> str:
         return ""
 
 
+def _ids(tokens: str | Sequence[int], model: Model) -> list[int]:
+    if not isinstance(tokens, str):
+        return list(tokens)
+    if not (alphabet := alphabet_of(model)):
+        raise UsageError("This model's tokenizer is not known. Give the prompt as a list of token ids.")
+    for character in sorted(set(tokens) - set(alphabet)):
+        raise UsageError(f"The model has no token for {character!r}. Use only {printable(alphabet[1:])!r}.")
+    return [alphabet.index(character) for character in tokens]
+
+
 def prompt_lengths(model: Model) -> dict[int, Signature]:
     """The signatures of a language model, by the tokens that they take at once, the fewest first."""
     usable = [each for each in model.signatures if "input_pos" in each.inputs]
@@ -90,7 +91,7 @@ class Generator:
             raise UsageError(NO_DECODER)
         if runtime.settings.signature:
             self.signatures = {n: s for n, s in self.signatures.items() if n == 1 or s.subgraph == model.entry}
-        self.tokens = prompt.ids(model)
+        self.tokens = _ids(prompt.tokens, model)
         if not 0 < len(self.tokens) <= self.cache.context:
             raise UsageError(f"The prompt has {count(len(self.tokens), 'token')}. Give 1 to {self.cache.context:,}.")
         self.carried: dict[str, np.ndarray] = {}  # the cache as the last call returned it
