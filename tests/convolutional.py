@@ -90,5 +90,7 @@ def random_regions(model, seed):
         cuts = sorted(rng.sample(range(1, length), min(rng.choice([1, 2, 3, 12]), length - 1)))
         paddable = [number for number in nodes if can_be_padded(graph, graph.nodes[number], axis)]
         sets = [frozenset(n for n in among if rng.random() < 0.4) for among in (nodes, paddable, nodes)]
-        regions.append(Region(first, last, cuts, axis, *sets, release=rng.choice([None, 0, 1])))
+        regions.append(
+            Region(first, last, cuts, axis, *sets, release=rng.choice([None, 0, 1]), backwards=seed % 2 == 1)
+        )
     return regions

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from arenalab.analysis.plans.bill import workspace_bytes
@@ -52,10 +53,11 @@ class _Advisor:
         from arenalab.micro.targets.catalog import target_of  # most plans never need these
         from arenalab.optimizer.optimize import optimize
 
-        options: dict[str, Any] = {"target": target_of(self.settings), "scratch": self.settings.scratch, "split": True}
-        found = optimize(self.trace.model, seconds=OPTIMIZER_SECONDS, on_progress=lambda _: None, **options)
+        target = target_of(self.settings)
+        search = partial(optimize, self.trace.model, target=target, scratch=self.settings.scratch, on_progress=_quiet)
+        found = search(seconds=OPTIMIZER_SECONDS, split=True)
         given, sdk = self.settings.target, self.settings.sdk
-        name = given if isinstance(given, str) else options["target"].name
+        name = given if isinstance(given, str) else target.name
         command = f"arenalab optimize --target {printable(name)}" + f" --sdk {sdk}" * bool(sdk)
         plain = found.plain or found
         change = "It also needs new operators." if plain.new_operators else "The firmware needs no change."
@@ -65,6 +67,11 @@ class _Advisor:
             text = f"Run the largest layers in strips with `{command} --split`, or with `--budget` for the least extra "
             text += f"work that fits. This takes {found.strips.work}." if found.strips else "work that fits."
             yield Saving("split", self.saved_in(found) if found.strips else 0, text, timed_out=found.timed_out)
+        if not plain.timed_out and (found := search(seconds=OPTIMIZER_SECONDS / 4, overlap=True)).savings.get(
+            "overlap"
+        ):
+            text = f"Let outputs overlap inputs with `{command} --overlap`. That takes no extra work, but the file is "
+            yield Saving("overlap", self.saved_in(found), f"{text}then right for that target alone.")
 
     def saved_in(self, optimized: "Optimized") -> int:
         return self.saved_by(load(optimized.content), scratch=optimized.after.trace.settings.scratch)
@@ -143,6 +150,10 @@ class _Advisor:
     def place(self, arena: Layout) -> str:
         subgraph, node = arena.columns[arena.peak]
         return "the start" if node is None else self.trace.node_label(subgraph, node)
+
+
+def _quiet(status: str) -> None:
+    """A verdict shows no progress."""
 
 
 def _changed(arena: Layout, change: Callable[[Block], Block]) -> Layout:

@@ -18,6 +18,7 @@ from arenalab.micro.planners import HeadBuffer
 from arenalab.micro.planning.overlap import Overlaps
 from arenalab.micro.targets.target import Target
 from arenalab.packing.problem import Buffer, collisions
+from arenalab.runtime.walk import ids_in
 
 METADATA_NAME = OFFLINE_PLAN
 VERSION = 0
@@ -27,6 +28,7 @@ LEFT_TO_THE_SANITIZER = (OVERLAP, STATE)  # the topics of what may do harm. A pl
 PLAN_AGAIN = f"Write the plan again, or remove the model's {METADATA_NAME} metadata."
 
 Offsets = Mapping[TensorId, int]
+Pair = tuple[TensorId, TensorId]
 
 
 def read_offline_plan(model: Model, by_subgraph: bool = True) -> dict[TensorId, int]:
@@ -65,9 +67,9 @@ def offline_obstacles(model: Model, buffers: list[HeadBuffer], offsets: Offsets,
     fixed = [buffer for buffer in buffers if buffer.tensor in offsets and buffer.last >= 0]
     boxes = [Buffer(i, specs[b.tensor].bytes or b.size, b.first, b.last) for i, b in enumerate(fixed)]
     overlaps = collisions(boxes, {i: offsets[buffer.tensor] for i, buffer in enumerate(fixed)})
-    pairs = [(fixed[old.id], fixed[new.id]) for old, new in overlaps]
-    if harmful := [pair for pair in pairs if not _is_harmless(model, target, *pair, offsets)]:
-        who = listing(f"{names[old.tensor]} with {names[new.tensor]}" for old, new in harmful)
+    pairs = [(fixed[old.id].tensor, fixed[new.id].tensor) for old, new in overlaps]
+    if harmful := list(_harmful(model, target, pairs, offsets)):
+        who = listing(f"{names[old]} with {names[new]}" for old, new in harmful)
         text = f"The offline plan overlaps tensors that are alive together: {who}."
         harm = "Micro does not check this, and the order in which the kernels read does not allow it."
         yield Obstacle(f"{text} {harm}", "`arenalab check --runtime micro` shows the harm.", Weight.UNSURE, OVERLAP)
@@ -98,22 +100,25 @@ def misread(model: Model) -> Iterator[Obstacle]:
             yield Obstacle(text, "Run `arenalab optimize` on the original model, with this target.", Weight.NOTE)
 
 
-def _is_harmless(model: Model, target: Target, old: HeadBuffer, new: HeadBuffer, offsets: Offsets) -> bool:
-    """For two that share bytes: whether the node that writes `new` changes none, or is finished with those of `old`."""
-    subgraph, graph = new.tensor.subgraph, model.subgraphs[new.tensor.subgraph]
-    number = next((number for number, node in enumerate(graph.nodes) if new.tensor.index in node.outputs), None)
-    if number is None or old.tensor.subgraph != subgraph:
-        return False
-    node, overlaps, input = graph.nodes[number], Overlaps(graph.tensors, target), old.tensor.index
-    leads = {i: offsets[id] - offsets[new.tensor] for i in node.inputs if (id := TensorId(subgraph, i)) in offsets}
-    if any(overlaps.only_renames(node, *each) for each in leads.items()):
-        return True
-    if input not in leads:
-        return False
-    is_needed = input in graph.outputs or any(input in later.inputs for later in graph.nodes[number + 1 :])
-    return overlaps.is_nested(node, input, leads[input]) or (
-        not is_needed and overlaps.bears(node, input, leads[input])
-    )
+def _harmful(model: Model, target: Target, pairs: list[Pair], offsets: Offsets) -> Iterator[Pair]:
+    """Of two that share bytes, the newer's node must change none of them, or be finished with the older."""
+    writers, last_readers = {}, {}
+    for number, graph in enumerate(model.subgraphs if pairs else ()):
+        writers |= {TensorId(number, index): node for node in graph.nodes for index in node.outputs}
+        last_readers |= {TensorId(number, index): node for node in graph.nodes for index in node.inputs}
+        for index in graph.outputs:
+            last_readers.pop(TensorId(number, index), None)
+
+    def is_harmless(old: TensorId, new: TensorId) -> bool:
+        if not (node := writers.get(new)) or old.subgraph != new.subgraph:
+            return False
+        overlaps, inputs = Overlaps(model.subgraphs[new.subgraph].tensors, target), ids_in(new.subgraph, node.inputs)
+        if any(overlaps.only_renames(node, id.index, offsets[id] - offsets[new]) for id in inputs if id in offsets):
+            return True
+        way = overlaps.bears if last_readers.get(old) is node else overlaps.is_nested
+        return way(node, old.index, offsets[old] - offsets[new])
+
+    return (pair for pair in pairs if not is_harmless(*pair))
 
 
 def _all_tensors(model: Model) -> list[TensorId]:

@@ -131,7 +131,7 @@ class Optimizer:
         self.search_on(share)
 
     def overlap(self, share: float) -> None:
-        """After `search`, on whichever order leaves fewer bytes alive."""
+        """On whichever of the orders so far leaves fewer bytes alive."""
         if self.interrupted or any(obstacle.overruns for obstacle in self.greedy.runtimes_obstacles):
             return
         try:

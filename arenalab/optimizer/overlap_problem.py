@@ -1,6 +1,6 @@
 """Micro's head as a packing problem in which outputs may overlap inputs, in the main subgraph."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from time import monotonic
 
@@ -28,8 +28,13 @@ class OverlapProblem(HeadProblem):
             for step, (subgraph, number) in enumerate(columns)
             if not subgraph and number is not None and (0, number) not in unknown
         }
-        slices = [node for node in self.nodes.values() if node.op == "SLICE" and self.nested_lead(node, 0) is not None]
-        super().__init__(plan, [plan.target], kept, True, plain.orders, unshared={node.outputs[0] for node in slices})
+        reads = Counter(index for node in self.graph.nodes for index in node.inputs)
+        self.slices = {  # to nest. One that is its input's only reader is freer with a lead
+            node.outputs[0]
+            for node in self.nodes.values()
+            if node.op == "SLICE" and self.nested_lead(node, 0) is not None and reads[node.inputs[0]] > 1
+        }
+        super().__init__(plan, [plan.target], kept, True, plain.orders, unshared=self.slices)
         self.buffer_of = {id.index: b for b in self.stored for id in self.members[b.id] if not id.subgraph}
         self.hosts: dict[int, Nest] = dict(self.joined())
         for id, nest in self.sliced():
@@ -73,7 +78,7 @@ class OverlapProblem(HeadProblem):
                 rewritten[buffer.id].append(step)
         for step, node, part in self.placed("SLICE"):
             whole, lead = self.buffer_of.get(node.inputs[0]), self.nested_lead(node, 0)
-            if whole and lead is not None and part.id not in self.hosts:
+            if whole and lead is not None and node.outputs[0] in self.slices and part.id not in self.hosts:
                 around = [whole.id, *(nest.host for nest in self.nests_around(whole.id))]
                 if not any(step < later <= part.last for id in around for later in rewritten[id]):
                     yield part.id, Nest(whole.id, -lead)
@@ -126,4 +131,6 @@ class OverlapProblem(HeadProblem):
         is_exact = len(buffers) == len(self.stored + self.online)  # joining scratch may have cost something
         self.lower_bound = min(bound, self.head) if is_exact else self.lower_bound
         self.is_settled = monotonic() < deadline
-        self.note = (UNPROVEN if bound < self.head else SCRATCH_IN_THE_WAY) * self.is_settled
+        self.note = (UNPROVEN if bound < self.head else SCRATCH_IN_THE_WAY) * (
+            self.is_settled and self.lower_bound < self.head
+        )

@@ -101,7 +101,7 @@ class Splitter:
             return "the search was stopped first"
         if CONTROL_DEPENDENCIES in self.model.metadata:
             return f"the model's {CONTROL_DEPENDENCIES} refer to its nodes"
-        if not self.plain.before.runs or any(each.overruns for each in self.plain.before.runtimes_obstacles):
+        if not self.plain.after.runs or any(each.overruns for each in self.plain.before.runtimes_obstacles):
             return "Micro does not run the model as it is. See `arenalab plan`"
         return "" if self.model.main.nodes else "the model has no nodes"
 
@@ -121,37 +121,57 @@ class Splitter:
     def rank(self, cover: Cover, error: int = 0) -> tuple[float, ...]:
         return self.goal.rank(self.estimate(cover) + error, cover.work)
 
+    def error(self, cover: Cover) -> int:
+        """The least by which the estimates for these regions were off, or else those for any."""
+        alike = [error for other, error in self.errors.items() if other.spans == cover.spans]
+        return self.errors.get(cover, min(alike or self.errors.values() or [0]))
+
     def attempt_the_best(self) -> None:
-        """The next estimate is taken to be off as the last was. One that cannot win at its best is passed over."""
-        error, slowest = 0, 0.0
-        for _ in range(MOST_ATTEMPTS):
-            to_beat, kindest = self.goal.rank(self.arena, self.best_work), min([0, *self.errors.values()])
-            hopeful = [
-                c for c in self.search.found.values() if c not in self.errors and self.rank(c, kindest) < to_beat
-            ]
-            if not hopeful:
-                break
+        slowest = 0.0
+        for cover in self.candidates():
             if self.countdown.left <= slowest:
                 raise OutOfTime
             started = self.countdown.elapsed
-            cover = min(hopeful, key=lambda cover: self.rank(cover, error))
-            error = self.attempt(cover, ATTEMPT_SHARE)
+            self.attempt(cover, ATTEMPT_SHARE)
             slowest = max(slowest, self.countdown.elapsed - started)
         if self.chosen and self.best.timed_out and self.countdown.left > slowest:  # its packing was cut short
             self.attempt(self.chosen, LAST_SHARE)
+
+    def candidates(self) -> Iterator[Cover]:
+        """Each must be attempted before the next is asked for. One that cannot win at its best is passed over."""
+        for _ in range(MOST_ATTEMPTS):
+            to_beat, kindest = self.goal.rank(self.arena, self.best_work), min([0, *self.errors.values()])
+            untried = (cover for cover in self.search.found.values() if cover not in self.errors)
+            if not (hopeful := [cover for cover in untried if self.rank(cover, kindest) < to_beat]):
+                break
+            cover = min(hopeful, key=lambda cover: self.rank(cover, self.error(cover)))
+            yield cover
+            if self.goal.overlaps:
+                yield from self.mirrorings(cover)
+
+    def mirrorings(self, cover: Cover) -> Iterator[Cover]:
+        """Each overlapped output lies below its input, so a chain sinks. A region that runs backwards climbs again."""
+        graph, best = self.model.main, cover
+        for at, cut in reversed(list(enumerate(cover.cuts))):
+            if self.errors[best] > 0 and cut.release == 0:
+                length = graph.tensors[graph.nodes[cut.style.last].outputs[0]].shape[cut.style.axis]
+                other = best._replace(cuts=(*best.cuts[:at], cut.mirrored(length), *best.cuts[at + 1 :]))
+                yield other
+                best = min(best, other, key=self.errors.__getitem__)
 
     @property
     def arena(self) -> int:
         return self.best.after.smallest_arena_bytes
 
-    def attempt(self, cover: Cover, share: float) -> int:
-        """Keep it if it is the best so far. Returns how far off its estimate was."""
+    def attempt(self, cover: Cover, share: float) -> None:
+        """Keep it if it is the best so far."""
         regions = tuple(cut.region for cut in cover.cuts)
         new = replace(load(bytes(graft(self.model, in_strips(self.model, *regions)))), name=self.model.name)
         optimizer = Optimizer(new, self.settings.but(scratch=self.scratch_in(new)), self.baseline, self.optimizer.kept)
-        optimizer.search(0 if self.goal.overlaps else share)
         if self.goal.overlaps:
             optimizer.overlap(share)
+        if "overlap" not in optimizer.problems:
+            optimizer.search(share)
         found, work = optimizer.result(everywhere=False), self.prices.work(new.main, new.main.nodes) - self.work
         self.errors[cover] = found.after.smallest_arena_bytes - self.estimate(cover)
         if self.is_better(found, work):
@@ -162,7 +182,6 @@ class Splitter:
                 self.consider(found, cover, work)
         if found.interrupted:
             raise KeyboardInterrupt
-        return self.errors[cover]
 
     def consider(self, found: Optimized, cover: Cover, work: int) -> None:
         new, regions = found.before.trace.model, tuple(cut.region for cut in cover.cuts)
@@ -206,7 +225,9 @@ class Splitter:
         """A plan alone, then each way that is smaller than all that take less work."""
         lowest = self.plain.after.smallest_arena_bytes
         yield Choice(lowest, 0.0, True, bool(self.plain.overlaps))
-        arenas = {cover: self.estimate(cover) + self.errors.get(cover, 0) for cover in self.search.found.values()}
+        arenas = {
+            cover: self.estimate(cover) + self.error(cover) for cover in (*self.search.found.values(), *self.errors)
+        }
         for cover in sorted(arenas, key=lambda cover: (cover.work, arenas[cover])):
             if arenas[cover] < lowest:
                 lowest = arenas[cover]

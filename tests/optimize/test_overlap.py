@@ -132,12 +132,23 @@ def test_strips_lie_inside_their_maps_where_the_convolutions_cannot_overlap():
     nodes = nested.after.trace.model.main.nodes
     assert {nodes[number].op for number in nested.overlaps} == {"SLICE", "CONCATENATION"}
     assert nested.after.smallest_arena_bytes < copied.after.smallest_arena_bytes
+    assert nested.after.floor_bytes <= nested.after.head_bytes
     runs = random_runs(model.content, 2)
     before, after = judge([Case(model.content, runs), Case(nested.content, runs)])
     assert flat(after.outputs) == flat(before.outputs)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         arenalab.MicroInterpreter(model_content=nested.content, target="cortex-m4")
+
+
+def test_strips_that_run_backwards_climb_where_a_chain_would_sink():
+    g = arenalab.Graph()
+    g.output(g.conv(g.conv(g.input("x", (1, 32, 16, 16)), 16, 1), 16, 1))
+    model, heads = arenalab.quantize(g), []
+    for backwards in (False, True):
+        regions = [arenalab.Region(n, n, [8, 16, 24], release=0, backwards=backwards and n == 1) for n in (0, 1)]
+        heads.append(overlapped(arenalab.in_strips(model, *regions), "cortex-m4").after.head_bytes)
+    assert heads == [8192 + 2 * 2048, 8192 + 2048]
 
 
 def test_a_nested_slice_outlives_its_input_but_not_its_bytes():
@@ -184,6 +195,8 @@ def test_it_needs_a_target_and_a_budget_tries_it_before_strips():
     tight = overlapped(chain(), overlap=None, budget=lowest)
     assert tight.verdict and tight.overlaps and not tight.strips
     assert not overlapped(chain(), overlap=False, budget=lowest).overlaps
+    savings = {each.lever: each.bytes for each in arenalab.verdict(chain(), lowest, target="python").savings}
+    assert savings["overlap"] == plain - lowest
 
 
 def test_an_input_that_survived_still_does():

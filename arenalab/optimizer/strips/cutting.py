@@ -29,6 +29,11 @@ class Cut(NamedTuple):
     def region(self) -> Region:
         return replace(self.style, cuts=self.cuts, release=self.release)
 
+    def mirrored(self, length: int) -> "Cut":
+        """The same strips from the other end, at about the same price."""
+        style = replace(self.style, backwards=not self.style.backwards)
+        return self._replace(style=style, cuts=tuple(length - row for row in reversed(self.cuts)))
+
 
 class Cutter:
     """`last_read` gives the last node that needs each tensor that is alive when the region begins."""

@@ -42,11 +42,12 @@ def in_strips(model: ModelLike, *regions: Annotated[Region, instance(Region, "a 
 def run_in_strips(draft: Draft, recipe: Recipe) -> None:
     edges = pairwise([0, *recipe.region.cuts, recipe.length])
     strips = [Strip(draft, recipe, number, range(*rows)) for number, rows in enumerate(edges)]
-    results = []
-    for strip in strips:
-        for each in strips[strip.number :] if strip.number == recipe.region.release else [strip]:
+    queue, by_strip = strips[::-1] if recipe.region.backwards else strips, {}
+    for turn, strip in enumerate(queue):
+        for each in queue[turn:] if turn == recipe.region.release else [strip]:
             each.cut_inputs()
-        results.append(strip.run())
+        by_strip[strip] = strip.run()
+    results = [by_strip[strip] for strip in strips]
     for output in recipe.outputs:
         draft.join([result[output] for result in results if output in result], recipe.axis, output)
 
