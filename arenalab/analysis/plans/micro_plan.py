@@ -11,7 +11,6 @@ from arenalab.analysis.plans.plan import Plan
 from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import count, listing, printable, size
 from arenalab.graph.model import Kind
-from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.offline import LEFT_TO_THE_SANITIZER
 from arenalab.micro.operators.resource_variables import slots_needed
 from arenalab.micro.planning.overlap import overlapping_nodes
@@ -19,7 +18,6 @@ from arenalab.micro.sizing import variable_table
 from arenalab.micro.targets.catalog import SDKS, target_of
 from arenalab.micro.targets.reference import PYTHON
 from arenalab.micro.targets.target import Target
-from arenalab.packing.problem import round_up
 from arenalab.trace.micro_events import (
     ArenaCreated,
     OfflinePlanRead,
@@ -206,7 +204,7 @@ class MicroPlan(Plan):
     def sections(self) -> list[str]:
         return [
             "\n".join([self._parts(), *self._assumptions()]),
-            *self._head_sections(),
+            *report.peak_and_floor(self.trace, self.state),
             self._scratch_section(),
             self._tail_section(),
             self._state_section(),
@@ -244,18 +242,6 @@ class MicroPlan(Plan):
             return [f"The buffer must be aligned to 16.{f' It includes {listing(scratch)}.' if scratch else ''}"]
         kernels = f"its reference kernels plus {listing(scratch)}" if scratch else "its reference kernels"
         return [f"That is on 64-bit TFLite Micro with {kernels}, in a buffer aligned to 16."]
-
-    def _head_sections(self) -> list[str]:
-        """Tensors that no node reaches share one step, before all others, so they can be what sets the head."""
-        sections = report.peak_and_floor(self.trace, self.state)
-        unreached = sum(round_up(block.bytes, ALIGNMENT) for block in self.layout.blocks if block.last < 0)
-        if unreached > self.floor_bytes:
-            sections[1:] = [
-                f"The head is larger than that, as Micro also plans {size(unreached)} of tensors that the main "
-                "subgraph never reaches, such as another signature's. It runs none of them, so convert the model "
-                "without them."
-            ]
-        return sections
 
     def _scratch_section(self) -> str:
         """The largest that a vendor's kernels ask for."""
