@@ -12,7 +12,7 @@ import numpy as np
 from arenalab.common.errors import KernelError, UsageError
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import listing, short_name
-from arenalab.graph.model import OFFLINE_PLAN, Model, TensorId
+from arenalab.graph.model import OFFLINE_PLAN, Model, Node, TensorId
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.planners import HeadBuffer
 from arenalab.micro.planning.overlap import Overlaps
@@ -102,7 +102,8 @@ def misread(model: Model) -> Iterator[Obstacle]:
 
 def _harmful(model: Model, target: Target, pairs: list[Pair], offsets: Offsets) -> Iterator[Pair]:
     """Of two that share bytes, the newer's node must change none of them, or be finished with the older."""
-    writers, last_readers = {}, {}
+    writers: dict[TensorId, Node] = {}
+    last_readers: dict[TensorId, Node] = {}
     for number, graph in enumerate(model.subgraphs if pairs else ()):
         writers |= {TensorId(number, index): node for node in graph.nodes for index in node.outputs}
         last_readers |= {TensorId(number, index): node for node in graph.nodes for index in node.inputs}

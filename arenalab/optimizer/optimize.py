@@ -20,7 +20,7 @@ from arenalab.optimizer.baseline import Baseline
 from arenalab.optimizer.countdown import Countdown
 from arenalab.optimizer.detours import with_detours
 from arenalab.optimizer.optimized import Optimized
-from arenalab.optimizer.optimizer import FULL_SHARE, Optimizer, Scratch
+from arenalab.optimizer.optimizer import FULL_SHARE, Optimizer, ScratchByNode
 from arenalab.optimizer.splitter import Goal, Splitter
 from arenalab.optimizer.strips.report import Choice
 from arenalab.settings import Settings
@@ -41,7 +41,7 @@ def optimize(
     overwrite: bool = False,
     target: str | Target | None = None,
     sdk: str | None = None,
-    scratch: Scratch | None = None,
+    scratch: ScratchByNode | None = None,
     reuse_inputs: bool = False,
     overlap: bool | None = None,
     split: bool | None = None,

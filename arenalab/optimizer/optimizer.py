@@ -56,7 +56,7 @@ UNUSED_ROWS = (
     "which now differs. Read only the counted rows."
 )
 
-Scratch = Mapping[Any, Bytes]
+ScratchByNode = Mapping[Any, Bytes]
 Faults = set[tuple[str, TensorId]]  # the kind of each, and the tensor that is read
 
 

@@ -18,7 +18,7 @@ from arenalab.optimizer.baseline import Loss, scratch_by_node
 from arenalab.optimizer.countdown import OutOfTime
 from arenalab.optimizer.head_problem import with_inputs_kept
 from arenalab.optimizer.optimized import Optimized
-from arenalab.optimizer.optimizer import FULL_SHARE, Optimizer, Scratch
+from arenalab.optimizer.optimizer import FULL_SHARE, Optimizer, ScratchByNode
 from arenalab.optimizer.overlap_problem import OverlapProblem
 from arenalab.optimizer.strips.prices import Prices
 from arenalab.optimizer.strips.proof import computes_the_same
@@ -207,7 +207,7 @@ class Splitter:
         faults = len(find_faults(found.after.trace))
         return not faults or faults <= len(find_faults(self.plain.after.trace))
 
-    def scratch_in(self, new: Model) -> Scratch:
+    def scratch_in(self, new: Model) -> ScratchByNode:
         """The user's scratch goes to each copy of its node. Nodes outside the regions still write the same tensors."""
         numbers = {node.outputs[:1]: number for number, node in enumerate(self.model.main.nodes)}
         numbers |= {(index,): piece.copy_of for index, piece in read_pieces(new).items()}

@@ -181,6 +181,14 @@ def test_each_target_allows_its_own_routines(target, sdk, allowed):
     assert tuple(size for size in (1, 3) if safe_lead(chain(size), target, sdk) is not None) == allowed
 
 
+def test_a_lead_by_hand_is_judged_for_each_target():
+    g = arenalab.Graph()
+    g.output(g.conv(g.input("x", (1, 4, 4, 16)), 16, 1, name="y"))
+    content = with_lead(arenalab.load(arenalab.quantize(g)), 16)
+    assert arenalab.verdict(content, target="esp32") and arenalab.verdict(content, target="cortex-m4") == "does not run"
+    assert arenalab.plan(content, runtime="micro").by_target["cortex-m4"].remark == "may not run correctly"
+
+
 def test_an_unknown_kernel_does_not_overlap():
     mine = arenalab.target("cortex-m4").derive("mine", scratch={"CONV_2D": lambda op: 16})
     assert overlapped(chain(), mine).overlaps == []

@@ -105,7 +105,9 @@ def test_advice_offers_the_reference_kernels_when_a_vendors_scratch_is_the_troub
 
 def test_a_budget_takes_the_least_that_is_enough(smallest):
     whole, least = smallest.before.smallest_arena_bytes, smallest.after.smallest_arena_bytes
-    roomy, between, tight = (split(MODEL, split=None, budget=size) for size in (whole, (whole + least) // 2, 3000))
+    roomy, between, tight = (
+        split(MODEL, split=None, overlap=False, budget=size) for size in (whole, (whole + least) // 2, 3000)
+    )
     assert roomy.verdict and roomy.strips is None
     assert between.verdict and between.strips.extra_work < smallest.strips.extra_work
     assert not tight.verdict and tight.after.smallest_arena_bytes == least
@@ -185,6 +187,6 @@ def test_the_stepper_marks_the_halo(browser, tmp_path):
     page.wait_for_selector(".al-plot .al-halo")
     boxes = page.eval_on_selector_all(".al-plot .al-box", "all => all.map((e) => e.item.box)")
     number = next(n for n, spec in enumerate(new.main.tensors) if spec.name == "a[0:20]")
-    tensor, halo = (next(b for b in boxes if b["key"] == key) for key in (f"tensor {number}", f"halo {number} 1"))
+    tensor, halo = (next(b for b in boxes if b["key"] == key) for key in ("tensor 0 a[0:20]", f"halo {number} 1"))
     assert (halo["y1"], halo["y1"] - halo["y0"]) == (tensor["y1"], 4 * 16 * 12 * 4)  # four rows of floats
     assert "halo" in page.inner_text(".al-legend")

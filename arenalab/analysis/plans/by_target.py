@@ -1,6 +1,6 @@
 """What one model needs on each of the boards, for a user who has not yet named one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from arenalab.analysis.plans import report
@@ -9,7 +9,7 @@ from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import listing, size
 from arenalab.graph.model import Model
 from arenalab.graph.order import PLANNED_FOR
-from arenalab.micro.offline import STATE
+from arenalab.micro.offline import LEFT_TO_THE_SANITIZER, STATE
 from arenalab.micro.sizing import variable_table
 from arenalab.micro.sizing.arena import rehearse
 from arenalab.micro.targets.catalog import TARGETS
@@ -82,14 +82,15 @@ def by_target(model: Model, settings: Settings, known: Sequence[Obstacle]) -> By
 
 
 @in_bulk()
-def on_target(model: Model, settings: Settings, known: Iterable[Obstacle] = ()) -> OnTarget:
+def on_target(model: Model, settings: Settings, known: Sequence[Obstacle] = ()) -> OnTarget:
     """A rehearsal, which records nothing and prepares no arithmetic.
 
     What only those show is the same on every target, and is `known` from a plan for any.
     """
     rehearsal = rehearse(model, settings)
     target, found = rehearsal.target, rehearsal.obstacles
-    obstacles = [each for topic, each in found.items() if topic != STATE]
+    judged = LEFT_TO_THE_SANITIZER if weighing(known, Weight.WRONG) else (STATE,)  # a safe lead is not so everywhere
+    obstacles = [each for topic, each in found.items() if topic not in judged]
     obstacles += [each for each in known if (each.topic or each.text) not in (*found, PLANNED_FOR)]
     own = variable_table.own_arena(settings, target.records, rehearsal.resources.capacity)
     if not rehearsal.is_complete:

@@ -47,7 +47,7 @@ ARENA_SIZE = 10_000
 ALLOCATOR = Request(Use.ALLOCATOR, 72, 8)
 
 # Not any iterable, since one array would be read as its rows.
-Inputs = Annotated[Sequence[ArrayLike | Operand | None], instance(list | tuple, "a list of arrays, such as [x]")]
+GivenOperands = Annotated[Sequence[ArrayLike | Operand | None], instance(list | tuple, "a list of arrays, such as [x]")]
 
 
 @checked
@@ -62,7 +62,7 @@ class KernelRunner:
     def __init__(
         self,
         kernel: str | Prepare,
-        inputs: Inputs,
+        inputs: GivenOperands,
         *,
         init: Callable[[Op], Any] | None = None,
         arena_size: Room = ARENA_SIZE,

@@ -15,10 +15,10 @@ from arenalab.runtime import cures
 from arenalab.runtime.op import Op
 
 NEWER = "build with a newer Micro and name it with sdk="
-Rows = dict[str, Row]
+RowsByOperator = dict[str, Row]
 
 
-def of_february_2026(target: Target) -> Rows:
+def of_february_2026(target: Target) -> RowsByOperator:
     rows = with_faults(target.operators, {"BATCH_MATMUL": [_merges_transposed_batches]})
     if target.library:
         rows = changed(rows, cmsis_nn.UNTRIED)
@@ -27,7 +27,7 @@ def of_february_2026(target: Target) -> Rows:
     return with_faults(rows, {"AVERAGE_POOL_2D MAX_POOL_2D": [_pools_one_batch], "CONV_2D": [_groups_of_pixels]})
 
 
-def of_december_2024(target: Target) -> Rows:
+def of_december_2024(target: Target) -> RowsByOperator:
     rows = of_february_2026(target)
     rows.pop(reference.ETHOS_U, None)
     rows |= {op: reference.CORTEX_M.operators[op] for op in ("PAD", "PADV2", "TRANSPOSE", "MAXIMUM", "MINIMUM")}
@@ -37,12 +37,12 @@ def of_december_2024(target: Target) -> Rows:
     return without(rows, f"REDUCE_MIN REDUCE_ALL REVERSE_V2 DYNAMIC_UPDATE_SLICE {DECODE}")
 
 
-def without(rows: Mapping[str, Row], ops: str) -> Rows:
+def without(rows: Mapping[str, Row], ops: str) -> RowsByOperator:
     """They keep their rows, so that a model with them is still planned."""
     return stricter(rows, {ops: {"rules": (_absent,)}})
 
 
-def without_types(rows: Mapping[str, Row], lacking: Mapping[str, str]) -> Rows:
+def without_types(rows: Mapping[str, Row], lacking: Mapping[str, str]) -> RowsByOperator:
     pairs = ((op, type) for ops, type in lacking.items() for op in ops.split())
     return stricter(rows, {op: {"types": " ".join(t for t in rows[op].types if t != type)} for op, type in pairs})
 
