@@ -50,23 +50,27 @@ class Prices:
         """Its nodes, run in order. Only pieces are counted as alive, and `results` are kept to the end."""
         sizes = {index: in_head(draft.tensors[index]) for index in draft.pieces}
         last_read = {index: number for number, node in enumerate(draft.nodes) for index in node.inputs}
+        cut_out = {node.outputs[0] for node in draft.nodes if node.inputs[0] not in sizes and node.op == "SLICE"}
         alive = peak = tail = work = 0
         for number, node in enumerate(draft.nodes):
             [output] = node.outputs
             price = self.of_node(node, draft.tensors, draft.pieces[output].copy_of)
             dying = {i for i in node.inputs if i in sizes and last_read[i] == number and i not in results}
-            new = self.growth(node, draft, dying)
+            new = self.growth(node, draft, dying, self.overlaps and node.inputs[0] not in cut_out)
             peak, tail, work = max(peak, alive + new + price.peak), tail + price.tail, work + price.work
             alive += sizes[output] - sum(sizes[index] for index in dying)
         return Price(peak, tail, work)
 
-    def growth(self, node: Node, draft: Draft, dying: Collection[int]) -> int:
-        """The bytes that its output takes beyond those of the inputs that die with it."""
+    def growth(self, node: Node, draft: Draft, dying: Collection[int], may_lead: bool) -> int:
+        """The bytes that its output takes beyond those of the inputs that die with it.
+
+        No lead is counted over rows that are nested in the region's input, as there may be no room below them.
+        """
         x, y = draft.tensors[node.inputs[0]], draft.tensors[node.outputs[0]]
         copy_of = draft.pieces[node.outputs[0]].copy_of
         if _can_overwrite(node, draft.tensors, dying):
             return 0
-        if not self.overlaps or node.inputs[0] not in dying or copy_of in self.scratch:
+        if not may_lead or node.inputs[0] not in dying or copy_of in self.scratch:
             return in_head(y)
         if (key := (copy_of, node.op, x.shape, y.shape)) not in self.leads:
             self.leads[key] = Overlaps(draft.tensors, self.target).safe_lead(node)
