@@ -51,3 +51,10 @@ def test_no_install_hint_asks_pypi_for_this_package():
 def test_the_manual_lists_every_public_name_and_page():
     assert [name for name in arenalab.__all__ if f"`{name}" not in text(ROOT / "docs" / "api.md")] == []
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in text(PAGES[0])] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_cited_source_files_exist(page):
+    cited = re.findall(r"(?<![\w/.-])(?:[\w.]+/)+\w+\.(?:py|js|csv|txt|yml)\b", text(page))
+    folders = ROOT, ROOT / "arenalab", ROOT / "arenalab" / "views"
+    assert [path for path in cited if not any((folder / path).exists() for folder in folders)] == []
