@@ -103,10 +103,12 @@ export function arenaPane(app) {
   function boxItem({ box, rect }) {
     const [x0, x1] = [box.x0, box.x1].map((column) => clamp(view.x(column), -0.02, 1.02));
     const [y0, y1] = [box.y0, box.y1].map((height) => clamp(view.y(height), -0.02, 1.02));
+    const corner = ([x, y, pixels = 0]) => `calc(${percent((view.x(x) - x0) / (x1 - x0))} + ${pixels}px) calc(${percent((y1 - view.y(y)) / (y1 - y0))} + ${pixels}px)`;
+    const clip = box.outline ? `;clip-path:polygon(${box.outline.map(corner)})` : "";
     return {
       box, key: box.key, tensor: box.tensor,
       look: `al-box ${box.look}${rect.height < 10 ? " al-thin" : ""}${box.movable && app.canReplan ? " al-movable" : ""}`,
-      style: `left:${percent(x0)};width:${percent(x1 - x0)};bottom:${percent(y0)};height:${percent(y1 - y0)}`,
+      style: `left:${percent(x0)};width:${percent(x1 - x0)};bottom:${percent(y0)};height:${percent(y1 - y0)}${clip}`,
     };
   }
 
@@ -178,7 +180,7 @@ export function arenaPane(app) {
   function drag(box, pixels) {
     const bytesPerPixel = (view.y1 - view.y0) / size.height;
     const y0 = snapped(box, box.y0 + pixels * bytesPerPixel, SNAP_PIXELS * bytesPerPixel);
-    dragged = { ...box, look: `${box.look} al-hovering`, covers: true, callout: `to ${grouped(y0)}`, y0, y1: y0 + box.y1 - box.y0 };
+    dragged = { ...box, outline: null, look: `${box.look} al-hovering`, covers: true, callout: `to ${grouped(y0)}`, y0, y1: y0 + box.y1 - box.y0 };
     paint();
   }
 

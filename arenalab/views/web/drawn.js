@@ -2,6 +2,7 @@
 
 import { bytesText, grouped } from "./dom.js";
 import { lookOf } from "./looks.js";
+import { chase } from "./overlaps.js";
 import { holderOf, lifeOf, NEVER } from "./state.js";
 
 /** @import { App } from "./stepper.js" */
@@ -204,13 +205,15 @@ export function livesSoFar(app) {
  * The bytes that a kernel has yet to write, those that this element reads and writes, and those of this very line.
  * @param {App} app @returns {Omit<Box, "x0" | "x1">[]}
  */
-export function touchedBytes({ inside }) {
+export function touchedBytes(app) {
+  const { inside } = app;
   const maps = inside.element?.maps ?? [];
   const touches = inside.isByElement ? [] : (inside.moment?.touches ?? []);
   /** @type {(map: TensorMap, key: string, look: string, run: number[], verb?: string | false) => Omit<Box, "x0" | "x1">} */
   const span = ({ offset, itemBytes }, key, look, [start, end], verb) => {
     const [y0, y1] = [start, end].map((element) => (offset ?? 0) + element * itemBytes);
-    return { key, look, y0, y1, callout: verb && `${verb} ${grouped(y0)}` };
+    const isChased = look.includes("al-reading") && Boolean(chase(app));
+    return { key, look, y0, y1, isChased, callout: verb && `${verb} ${grouped(y0)}` };
   };
   const starts = maps.map(({ offset, runs, itemBytes }) => (offset ?? NaN) + runs[0]?.[0] * itemBytes);
   const isInPlace = inside.isByElement && starts.slice(0, -1).includes(starts[maps.length - 1]);
@@ -223,7 +226,7 @@ export function touchedBytes({ inside }) {
     const runs = map.runs.length > MOST_RUNS ? [[map.runs[0][0], map.runs[map.runs.length - 1][1]]] : map.runs;
     const own = touches.filter(([tensor, , isWrite]) => tensor === map.tensor && isWrite === isOutput);
     return [
-      ...(isOutput ? [span(map, "unwritten", "al-unwritten", [runs[0][1], inside.elementCount])] : []),
+      ...(isOutput && !chase(app) ? [span(map, "unwritten", "al-unwritten", [runs[0][1], inside.elementCount])] : []),
       ...runs.map((run, index) =>
         span(map, `run ${position} ${index}`, `al-bytes ${look}`, run, inside.isByElement && !index && verb),
       ),

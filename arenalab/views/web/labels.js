@@ -42,7 +42,7 @@ class Sheet {
       box.detail && { lines: [name, box.detail], inline: true, upright: true },
       { lines: [name], upright: true },
     ]);
-    ways.some((way) => way && this.put(box, "al-name", way, (size) => inside(way.upright ? rect : inner, size, box.covers ? TOP_FIRST : MIDDLE_FIRST)));
+    ways.some((way) => way && this.put(box, "al-name", way, (size) => inside(way.upright ? rect : inner, size, box.covers ? TOP_FIRST : box.corner && box.x1 - box.x0 === 1 ? [box.corner, ...MIDDLE_FIRST] : MIDDLE_FIRST)));
     return this;
   }
 
@@ -50,12 +50,12 @@ class Sheet {
   badge(box, rect, cursor) {
     const crossed = { ...rect, x: Math.max(rect.x, cursor.x), width: Math.min(rect.width, cursor.width) };
     const look = `al-badge ${box.badge.includes("write") ? "al-writing" : "al-reading"}`;
-    this.put(box, look, { lines: [box.badge], padded: true }, (size) => [...inside(crossed, size, CORNERS), ...inside(rect, size, CORNERS), ...beside(crossed, size)]);
+    this.put(box, look, { lines: [box.badge], padded: true }, (size) => [...inside(crossed, size, box.corner ? [box.corner] : CORNERS), ...inside(rect, size, CORNERS), ...beside(crossed, size)]);
   }
 
   callout(box, rect) {
     this.put(box, `al-callout ${box.look.includes("al-refused") ? "al-bad" : (box.look.match(/al-(reading|writing|pointer)/)?.[0] ?? "")}`, { lines: [box.callout], padded: true }, (size) => [
-      ...beside(rect, size), { ...size, x: (this.size.width - size.width) / 2, y: rect.y },
+      ...beside(rect, size).sort((a, b) => (box.isChased ? b.y - a.y : 0)), { ...size, x: (this.size.width - size.width) / 2, y: rect.y },
     ]);
   }
 

@@ -23,6 +23,7 @@ export const MARKS = [
   { look: "al-forgotten", name: "the old plan" },
   { look: "al-was", name: "former place" },
   { look: "al-halo", name: "halo" },
+  { look: "al-slope", name: "read or write position" },
   { look: "al-stale", name: "stale" },
 ];
 

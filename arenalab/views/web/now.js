@@ -6,6 +6,7 @@ import { bytesText, clamp, grouped, h, keyed, percent } from "./dom.js";
 import { touchedBytes } from "./drawn.js";
 import { cellAt, heatCanvas } from "./heat.js";
 import { lookOf } from "./looks.js";
+import { chase } from "./overlaps.js";
 import { columnName, columnNow, holderOf, latestFirst } from "./state.js";
 
 const THINNEST = 0.7; // pixels
@@ -16,7 +17,7 @@ export function nowColumn(app) {
   let pieces = [];
 
   function read() {
-    pieces = app.state.step.phase === "INVOKE" ? contents(app.state) : places(app.state);
+    pieces = app.state.step.phase === "INVOKE" ? contents(app.state, chase(app)?.written) : places(app.state);
   }
 
   function paint(view, pixels) {
@@ -46,13 +47,15 @@ function places(state) {
     .sort((a, b) => a.y0 - b.y0);
 }
 
-/** What is left of each write, by rising offset. Going from the latest back, a write shows wherever no later one lies. */
-function contents(state) {
+/** What is left of each write, by rising offset. Going from the latest back, a write shows wherever no later one lies.
+ * Within a kernel that overlaps its input, this step's write has come only as far as `written`. */
+function contents(state, written) {
   const pieces = [];
   for (const store of latestFirst(state.arena.stores)) {
     let [at, y0] = [firstEndingAbove(pieces, store.offset), store.offset];
-    for (; y0 < store.end; y0 = pieces[at++].y1) {
-      const y1 = Math.min(store.end, pieces[at]?.y0 ?? Infinity);
+    const end = (store.step === state.step && store.tensor.owner === null && written) || store.end;
+    for (; y0 < end; y0 = pieces[at++].y1) {
+      const y1 = Math.min(end, pieces[at]?.y0 ?? Infinity);
       if (y0 < y1) pieces.splice(at, 0, { tensor: store.tensor, store, y0, y1, stale: isStale(state, store) });
     }
   }

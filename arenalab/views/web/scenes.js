@@ -6,13 +6,14 @@
 
 import { bytesText, grouped } from "./dom.js";
 import { chosenScene, livesSoFar, variableBadges, withinBoxes } from "./drawn.js";
-import { haloBoxes } from "./halos.js";
+import { haloBoxes, stripBands } from "./halos.js";
 import { lookOf } from "./looks.js";
+import { chaseBoxes, interlocked } from "./overlaps.js";
 import { delegateScene } from "./partitions.js";
 import { ARENA, NEVER, holderOf, latestFirst, lifeOf } from "./state.js";
 
 /** Each gives some of the boxes of the scene of offsets. Later ones are drawn on top. */
-const LAYERS = [tensorBoxes, haloBoxes, formerPlaces, gapBox, withinBoxes];
+const LAYERS = [stripBands, tensorBoxes, haloBoxes, formerPlaces, gapBox, withinBoxes, chaseBoxes];
 const MOST_OUTLINES = 4; // of former places, besides that of the inspected tensor
 
 export function sceneOf(app) {
@@ -123,7 +124,7 @@ function tensorBoxes(app, { top, height }) {
   const weighing = Boolean(step.inTheWay || step.gap);
   const resized = step.phase === "PREPARE" && holders(step.tensors);
 
-  return state.blocks.map((tensor) => {
+  return state.blocks.flatMap((tensor) => {
     const box = tensorBox(state, tensor, lifeOf(tensor, columns.length));
     if (tensor.offset === null && !(tensor === subject && weighing)) {
       box.y0 = top - height * 0.022 * (1.2 + (Math.max(tensor.first, 0) % 3));
@@ -145,7 +146,7 @@ function tensorBoxes(app, { top, height }) {
     box.detail = bytesText(tensor.bytes);
     box.covers = tensor.offset === null;
     box.movable = tensor.offset !== null && tensor.owner === null;
-    return box;
+    return interlocked(app, box);
   });
 }
 

@@ -11,7 +11,8 @@ export const WORKSPACE = "workspace";
 export function indexed(data) {
   data.tensors.forEach((tensor, number) => {
     const [subgraph] = tensor.id;
-    const names = [tensor.label, tensor.short].filter(Boolean); // from the most telling to the shortest
+    const rows = tensor.piece && `[${tensor.piece.rows.join(":")}]`;
+    const names = [tensor.label, rows && tensor.label.length > 18 && `…${tensor.label.slice(-16)}`, rows || tensor.short].filter(Boolean); // from the most telling to the shortest
     Object.assign(tensor, { number, key: `tensor ${subgraph} ${tensor.label}`, names, readers: [], arena: data.subgraphs[subgraph].arena });
   });
   data.subgraphs.forEach((graph, number) => indexGraph(data, graph, number));
@@ -167,18 +168,20 @@ function occupancy(state) {
   return { live, floor, peak: live.indexOf(floor), aliases, blocks };
 }
 
-/** For each column. Tensors that an offline plan gives one offset count once. */
+/** For each column. Bytes that an offline plan gives to several tensors count once. */
 function liveBytes(blocks, columns) {
   const changes = new Array(columns + 1).fill(0);
-  const offline = new Map();
+  const ends = new Array(columns).fill(0); // of what is counted so far
   const add = (from, to, bytes) => ((changes[from] += bytes), (changes[to] -= bytes));
   for (const tensor of blocks) {
     const { x0, x1 } = lifeOf(tensor, columns);
     if (!tensor.is_offline) add(x0, x1, tensor.bytes);
-    for (let column = x0; tensor.is_offline && column < x1; column++) {
-      const counted = offline.get(`${column} ${tensor.offset}`) ?? 0;
-      offline.set(`${column} ${tensor.offset}`, Math.max(counted, tensor.bytes));
-      add(column, column + 1, Math.max(tensor.bytes - counted, 0));
+  }
+  for (const tensor of blocks.filter(({ is_offline }) => is_offline).sort((a, b) => a.offset - b.offset)) {
+    const [{ x0, x1 }, end] = [lifeOf(tensor, columns), tensor.offset + tensor.bytes];
+    for (let column = x0; column < x1; column++) {
+      add(column, column + 1, Math.max(end - Math.max(ends[column], tensor.offset), 0));
+      ends[column] = Math.max(ends[column], end);
     }
   }
   let sum = 0;

@@ -2,7 +2,9 @@
 // Under the plot: the memory that it does not show, and the legend.
 
 import { bytesText, h, percent } from "./dom.js";
+import { stripCaption } from "./halos.js";
 import { LOOKS, MARKS, lookOf } from "./looks.js";
+import { chaseCaption } from "./overlaps.js";
 import { workspaceStrip } from "./partitions.js";
 import { regions } from "./scenes.js";
 import { ARENA, PERSISTENT, WORKSPACE } from "./state.js";
@@ -10,7 +12,7 @@ import { ARENA, PERSISTENT, WORKSPACE } from "./state.js";
 const MOST_OUTSIDE = 3;
 
 /** Each is given the app, and returns an element or nothing. */
-const STRIPS = [aliveAtThePeak, wholeStrip, persistentStrip, workspaceStrip, outside];
+const STRIPS = [aliveAtThePeak, stripCaption, chaseCaption, wholeStrip, persistentStrip, workspaceStrip, outside];
 
 export function belowTheChart(app, caption) {
   return [caption && h(".al-caption.al-at-node", {}, caption), STRIPS.map((make) => make(app))];

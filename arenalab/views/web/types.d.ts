@@ -73,6 +73,7 @@ export interface Fault {
 
 export interface Drawing {
   title: string;
+  oneArena: boolean;
   runtime: string;
   options: string[];
   verdict: { outcome: string; text: string } | null;
@@ -81,7 +82,7 @@ export interface Drawing {
   diagnosis: Answer[];
   faults: Fault[];
   phases: Record<string, [name: string, purpose: string]>;
-  subgraphs: { name: string; inputs: number[]; nodes: Vertex[] }[];
+  subgraphs: { name: string; inputs: number[]; nodes: { op: string; inputs: number[]; outputs: number[] }[] }[];
   delegation?: { op: string };
   editing?: Editing;
   isForSizing: boolean;
@@ -247,4 +248,10 @@ export interface Box {
   badge?: string | false;
   callout?: string | false;
   covers?: boolean;
+  /** Its corners, if it is no rectangle: column, height, and perhaps pixels further down and right. */
+  outline?: number[][];
+  /** Where its labels go first, as shares of its width and height. */
+  corner?: number[];
+  /** Its callout goes above it, clear of the write. */
+  isChased?: boolean;
 }
