@@ -297,8 +297,8 @@ def _inlets(model: Model) -> object:
 
 
 def _with_what_if(first: Given, options: Given, entry: Edit) -> Given:
-    """With "also", its offsets are added to those in force."""
-    changes = {name: value for name, value in entry.items() if name not in ("do", "also")}
+    """With "also", its offsets are added to those in force. A history never names a file to read."""
+    changes = {name: value for name, value in entry.items() if name not in ("do", "also", "inputs")}
     if entry.get("also"):
         changes["offsets"] = {**(options.get("offsets") or {}), **changes.get("offsets", {})}
     return combined(first, options, changes)

@@ -395,8 +395,24 @@ export function mount(model, el) {
     "msg:custom": (reply) => app.kernel.hear(reply),
     comm_live_update: () => queueMicrotask(checkKernel),
   };
+  // A new plan changes many traits at once, and loading it shows them all. So each listener skips what is shown already.
+  const traits = Object.keys(listeners).flatMap((event) => event.match(/(?<=^change:).*/) ?? []);
+  const shown = new Map();
+  const load = () => {
+    for (const name of traits) shown.set(name, model.get(name));
+    app.load();
+  };
+  for (const name of traits) {
+    const show = listeners[`change:${name}`];
+    listeners[`change:${name}`] = () => {
+      if (shown.get("drawing") !== model.get("drawing")) return load();
+      if (shown.get(name) === model.get(name)) return;
+      shown.set(name, model.get(name));
+      show(undefined);
+    };
+  }
   for (const [event, listener] of Object.entries(listeners)) model.on(event, listener);
-  app.load();
+  load();
   const still = model.get("still"); // the picture that stands in for the stepper wherever this script does not run
   if (still)
     el.append(h("style", {}, `.${still}, .jp-OutputArea-child:has(> * > .${still}) { display: none !important; }`));
