@@ -16,17 +16,15 @@ from browser import chromium, execute, jupyter_lab
 # Milliseconds from Enter in the chosen node's first field until the new plan has been painted.
 EDITS = """async () => {
   const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-  const count = () => document.querySelectorAll(".al-history li").length;
   const times = [];
   for (let round = 0; round < 15; round++) {
     await new Promise((done) => setTimeout(done, 700));
-    const [field, before, start] = [document.querySelector(".al-form input"), count(), performance.now()];
-    field.value = 1 + (round % 2) + (field.ariaLabel === "filters" ? 8 : 1);
+    const [field, start] = [document.querySelector(".al-form input"), performance.now()];
+    field.value = (field.ariaLabel === "filters" ? 9 : 2) + (round % 2);
     field.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
-    while (count() === before) {
-      if (performance.now() - start > 20000) throw Error(document.querySelector(".al-notice").textContent);
-      await new Promise((done) => setTimeout(done, 2));
-    }
+    await new Promise((done) => {
+      new MutationObserver(done).observe(document.querySelector(".al-history"), { childList: true });
+    });
     await painted();
     times.push(performance.now() - start);
   }

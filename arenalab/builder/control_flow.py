@@ -14,7 +14,7 @@ from typing import Any
 from flatbuffers import flexbuffers
 from numpy.typing import ArrayLike
 
-from arenalab.builder.core import Core, Handle, Operand
+from arenalab.builder.core import Core, Handle, HandleLike
 from arenalab.builder.shapes import covering
 from arenalab.builder.specs import ElementType, constant_spec, options_for, quantized
 from arenalab.common.arguments import checked
@@ -35,7 +35,9 @@ class ResourceHandle:
 
 @checked
 class ControlFlow(Core):
-    def if_(self, condition: Operand, then: Function, otherwise: Function, *operands: Operand, name: str = "") -> Any:
+    def if_(
+        self, condition: HandleLike, then: Function, otherwise: Function, *operands: HandleLike, name: str = ""
+    ) -> Any:
         """Run `then` or `otherwise` on the operands. Both return the same number of tensors, of the same types."""
         with self._all_or_nothing():
             flag, *arguments = (self._own(operand) for operand in (condition, *operands))
@@ -47,7 +49,7 @@ class ControlFlow(Core):
             options = {"then_subgraph_index": first, "else_subgraph_index": second}
             return self._call("IF", options, [flag, *arguments], results, name)
 
-    def case(self, number: Operand, branches: Sequence[Function], *operands: Operand, name: str = "") -> Any:
+    def case(self, number: HandleLike, branches: Sequence[Function], *operands: HandleLike, name: str = "") -> Any:
         """Run the branch with that number on the operands, or the last if there is none."""
         if not branches:
             raise UsageError("A case takes at least one branch: case(number, [first, second], x).")
@@ -62,7 +64,7 @@ class ControlFlow(Core):
                 "STABLEHLO_CASE", {"branch_subgraph_indices": indices}, [chooser, *arguments], results, name
             )
 
-    def while_(self, condition: Function, body: Function, *operands: Operand, name: str = "") -> Any:
+    def while_(self, condition: Function, body: Function, *operands: HandleLike, name: str = "") -> Any:
         """Replace the operands by what `body` returns, for as long as `condition` holds. Returns their last values."""
         with self._all_or_nothing():
             arguments = [self._own(operand) for operand in operands]
@@ -83,7 +85,7 @@ class ControlFlow(Core):
                 raise UsageError("The function of call_once returns nothing. Have it assign a resource instead.")
             self._call("CALL_ONCE", {"init_subgraph_index": index}, [], [])
 
-    def composite(self, kind: str, function: Function, *operands: Operand, name: str = "") -> Any:
+    def composite(self, kind: str, function: Function, *operands: HandleLike, name: str = "") -> Any:
         """One node, known to accelerators as `kind`, that the interpreter runs as the subgraph `function`."""
         if not operands:
             raise UsageError("A composite takes at least one operand: composite(kind, function, x).")
@@ -116,7 +118,7 @@ class ControlFlow(Core):
             handle = self._handle(resource)
             return self._call("READ_VARIABLE", {}, [handle], [resource.spec], name or f"{resource.spec.name}/read")
 
-    def assign(self, resource: ResourceHandle, value: Operand) -> None:
+    def assign(self, resource: ResourceHandle, value: HandleLike) -> None:
         with self._all_or_nothing():
             handle = self._handle(resource)
             new, old = self._own(value, resource.spec.type), resource.spec

@@ -47,7 +47,7 @@ class Handle:
         return self.spec.shape
 
 
-Operand = Handle | ArrayLike | None
+HandleLike = Handle | ArrayLike | None
 Built = Annotated[Handle, instance(Handle, "a tensor of the graph, such as input() returns")]
 Spec = Annotated[TensorSpec, instance(TensorSpec, "a TensorSpec")]
 
@@ -120,7 +120,7 @@ class Core:
         self,
         op: str,
         /,
-        *operands: Operand,
+        *operands: HandleLike,
         name: str = "",
         type: ElementType | None = None,
         shape: Dimensions | None = None,
@@ -181,13 +181,13 @@ class Core:
         self.nodes.append(node)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def _operands(self, op: str, operands: Sequence[Operand]) -> list[Handle | None]:
+    def _operands(self, op: str, operands: Sequence[HandleLike]) -> list[Handle | None]:
         """In `add(x, 1)` the number takes the type of x."""
         plain_types = [x.spec.type for x in operands if isinstance(x, Handle) and not x.spec.quantization]
         partner = plain_types[0] if plain_types and op in ELEMENTWISE else None
         return [None if x is None else self._own(x, partner if _fits(x, partner) else None) for x in operands]
 
-    def _own(self, operand: Operand, type: str | None = None) -> Handle:
+    def _own(self, operand: HandleLike, type: str | None = None) -> Handle:
         """The operand as a tensor of this graph."""
         if not isinstance(operand, Handle):
             return self.constant(operand, type)  # type: ignore[arg-type]
@@ -223,7 +223,7 @@ def _main_operand(op: str, inputs: Sequence[Handle | None]) -> TensorSpec:
     return TensorSpec("", ()) if operand is None else operand.spec
 
 
-def _fits(number: Operand, type: str | None) -> bool:
+def _fits(number: HandleLike, type: str | None) -> bool:
     """Whether a Python number can become `type` and keep its meaning."""
     if type is None or isinstance(number, bool | np.generic) or not isinstance(number, int | float):
         return False

@@ -16,24 +16,26 @@ from arenalab.kernels import memory_only
 RANDOM_WEIGHTS = "Its weights are random, not trained."
 _LENGTH = whole(1, 2**31 - 1)
 Length = Annotated[int, _LENGTH]
-Size = Annotated[int | tuple[int, int], either(_LENGTH, list_of(_LENGTH, length=2))]
+WindowSize = Annotated[int | tuple[int, int], either(_LENGTH, list_of(_LENGTH, length=2))]
 
 
 @checked
 class Layers(Core):
     """Images are batch × height × width × channels. Other arguments, such as `stride`, go on to the operator."""
 
-    def conv(self, x: Built, filters: Length, size: Size = 3, name: str = "", **options: Any) -> Handle:
+    def conv(self, x: Built, filters: Length, size: WindowSize = 3, name: str = "", **options: Any) -> Handle:
         weights = (filters, *_pair(size), _image(x, "conv")[3])
         return self._weighted("CONV_2D", x, weights, 0, name or f"conv{len(self.nodes)}", options)
 
-    def depthwise(self, x: Built, size: Size = 3, multiplier: Length = 1, name: str = "", **options: Any) -> Handle:
+    def depthwise(
+        self, x: Built, size: WindowSize = 3, multiplier: Length = 1, name: str = "", **options: Any
+    ) -> Handle:
         weights = (1, *_pair(size), _image(x, "depthwise")[3] * multiplier)
         options["depth_multiplier"] = multiplier
         return self._weighted("DEPTHWISE_CONV_2D", x, weights, 3, name or f"depthwise{len(self.nodes)}", options)
 
     def deconv(
-        self, x: Built, filters: Length, size: Size = 2, stride: Length = 2, name: str = "", **options: Any
+        self, x: Built, filters: Length, size: WindowSize = 2, stride: Length = 2, name: str = "", **options: Any
     ) -> Handle:
         """A transposed convolution, which makes the image `stride` times as high and as wide."""
         batch, height, width, channels = _image(x, "deconv")
@@ -47,10 +49,10 @@ class Layers(Core):
         options.setdefault("keep_num_dims", len(shape) > 2)
         return self._weighted("FULLY_CONNECTED", x, (units, shape[-1]), 0, name or f"dense{len(self.nodes)}", options)
 
-    def max_pool(self, x: Built, size: Size = 2, **options: Any) -> Handle:
+    def max_pool(self, x: Built, size: WindowSize = 2, **options: Any) -> Handle:
         return self._pool("MAX_POOL_2D", x, size, options)
 
-    def average_pool(self, x: Built, size: Size | None = None, **options: Any) -> Handle:
+    def average_pool(self, x: Built, size: WindowSize | None = None, **options: Any) -> Handle:
         """With no size, over the whole image."""
         window = _image(x, "average_pool")[1:3] if size is None else size
         return self._pool("AVERAGE_POOL_2D", x, window, options)
@@ -82,7 +84,7 @@ class Layers(Core):
         stored = memory_only.custom_options(_listed(temporaries))
         return self.op(memory_only.OPERATORS[in_place], *inputs, outputs=outputs, custom_options=stored)
 
-    def _pool(self, op: str, x: Handle, window: Size | Shape, options: Any) -> Handle:
+    def _pool(self, op: str, x: Handle, window: WindowSize | Shape, options: Any) -> Handle:
         return self.op(op, x, **({"size": window, "stride": window, "padding": "valid"} | options))
 
     def _weighted(
@@ -111,7 +113,7 @@ def _image(x: Handle, layer: str) -> Shape:
     return x.shape
 
 
-def _pair(size: Size) -> Shape:
+def _pair(size: WindowSize) -> Shape:
     return size if isinstance(size, tuple) else (size, size)
 
 

@@ -7,7 +7,7 @@ from typing_extensions import Unpack
 
 from arenalab.analysis.sanitizer.check import check
 from arenalab.common.errors import ArenalabError, UsageError
-from arenalab.editing.draft import Draft
+from arenalab.editing.draft import GraphDraft
 from arenalab.editing.edits import Edit, applied
 from arenalab.editing.flow import Flow
 from arenalab.editing.options import by_key, for_model
@@ -21,7 +21,7 @@ def cut_down(model: ModelLike, **options: Unpack[Options]) -> Model:
 
     They keep their weights, their names and their offsets in a stored plan. What they read from others is an input.
     """
-    flow = Flow(Draft.of(load(model)))
+    flow = Flow(GraphDraft.of(load(model)))
     return Flow(applied(flow.draft, cutting_down(flow, by_key(flow, options)))).model
 
 

@@ -35,7 +35,7 @@ class DraftNode:
 
 
 @dataclass(frozen=True)
-class Draft:
+class GraphDraft:
     source: Model
     tensors: tuple[TensorSpec, ...]  # the source's and then the added ones. None is ever removed or renumbered
     keys: tuple[str, ...]  # each tensor's first name, which edits go by. It outlasts a renaming
@@ -44,7 +44,7 @@ class Draft:
     keeps_offsets: bool = False  # those of a stored plan, for a fault that lies in them
 
     @classmethod
-    def of(cls, model: Model) -> "Draft":
+    def of(cls, model: Model) -> "GraphDraft":
         main = model.main
         keys = tuple(label for id, label in labels(model).items() if id.subgraph == 0)
         nodes = [DraftNode(keys[index], Node(INPUT, (), (index,)), ()) for index in main.inputs]
@@ -88,7 +88,7 @@ class Draft:
         is_as_stored = index < len(stored) and stored[index].name == self.tensors[index].name
         return self.keys[index] if is_as_stored else self.tensors[index].name
 
-    def with_node(self, place: int, *nodes: DraftNode) -> "Draft":
+    def with_node(self, place: int, *nodes: DraftNode) -> "GraphDraft":
         """With these in the place of one."""
         return replace(self, nodes=(*self.nodes[:place], *nodes, *self.nodes[place + 1 :]))
 

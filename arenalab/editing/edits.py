@@ -14,7 +14,7 @@ from arenalab.common import wording
 from arenalab.common.arguments import checked, one_of, shown
 from arenalab.common.errors import UsageError
 from arenalab.common.wording import listing, printable, quoted
-from arenalab.editing.draft import INPUT, Draft, DraftNode, operands_of
+from arenalab.editing.draft import INPUT, DraftNode, GraphDraft, operands_of
 from arenalab.editing.flow import Flow, results_of
 from arenalab.editing.palette import ANY_NUMBER_OF_INPUTS, PALETTE, RULES, settings_of, template
 from arenalab.graph.model import OFFLINE_PLAN, Node
@@ -22,7 +22,7 @@ from arenalab.graph.model import OFFLINE_PLAN, Node
 Edit = Mapping[str, Any]
 
 
-def applied(draft: Draft, edit: Edit) -> Draft:
+def applied(draft: GraphDraft, edit: Edit) -> GraphDraft:
     do = one_of(*EDITS).read("An edit's 'do'", edit.get("do"))
     details = {name: value for name, value in edit.items() if name != "do"}
     try:
@@ -49,7 +49,7 @@ def _spelled(value: Any) -> Any:
 
 
 @checked
-def _add(draft: Draft, /, layer: str, name: str, reads: Sequence[str] = (), **settings: Any) -> Draft:
+def _add(draft: GraphDraft, /, layer: str, name: str, reads: Sequence[str] = (), **settings: Any) -> GraphDraft:
     """It runs right after the last node that it reads from."""
     node, specs = template(one_of(*PALETTE).read("The layer", layer))
     given, wanted = [draft.tensor(each) for each in reads], node.inputs.count(0)
@@ -70,7 +70,7 @@ def _add(draft: Draft, /, layer: str, name: str, reads: Sequence[str] = (), **se
 
 
 @checked
-def _insert(draft: Draft, /, layer: str, name: str, reads: Sequence[str], **settings: Any) -> Draft:
+def _insert(draft: GraphDraft, /, layer: str, name: str, reads: Sequence[str], **settings: Any) -> GraphDraft:
     """As `_add`, and whatever read the first of `reads` now reads the new result."""
     if not reads:
         raise UsageError("Name the tensor that it is to be inserted after.")
@@ -78,7 +78,7 @@ def _insert(draft: Draft, /, layer: str, name: str, reads: Sequence[str], **sett
     return _in_order(_redirected(new, {new.tensor(reads[0]): new.tensor(name)}, but=name))
 
 
-def _set(draft: Draft, /, node: str, **settings: Any) -> Draft:
+def _set(draft: GraphDraft, /, node: str, **settings: Any) -> GraphDraft:
     place = draft.place(node)
     old = draft.nodes[place]
     known = settings_of(old.node, draft.tensors)
@@ -89,7 +89,7 @@ def _set(draft: Draft, /, node: str, **settings: Any) -> Draft:
 
 
 @checked
-def _connect(draft: Draft, /, node: str, to: str | None, input: int = 0) -> Draft:
+def _connect(draft: GraphDraft, /, node: str, to: str | None, input: int = 0) -> GraphDraft:
     """Have an operand be another tensor. A node that takes any number can gain one at the end, or lose one to None."""
     place = draft.place(node)
     old = draft.nodes[place]
@@ -104,7 +104,7 @@ def _connect(draft: Draft, /, node: str, to: str | None, input: int = 0) -> Draf
     return _in_order(draft.with_node(place, replace(old.reading(inputs), was=tuple(was), settings=settings)))
 
 
-def _delete(draft: Draft, /, node: str) -> Draft:
+def _delete(draft: GraphDraft, /, node: str) -> GraphDraft:
     """Its readers read what it read."""
     place = draft.place(node)
     gone = draft.nodes[place].node
@@ -118,7 +118,7 @@ def _delete(draft: Draft, /, node: str) -> Draft:
 
 
 @checked
-def _rename(draft: Draft, /, node: str, name: str) -> Draft:
+def _rename(draft: GraphDraft, /, node: str, name: str) -> GraphDraft:
     index, tensors = draft.tensor(node), list(draft.tensors)
     if draft.names.get(name) != index:
         _require_free(draft, name)
@@ -127,7 +127,7 @@ def _rename(draft: Draft, /, node: str, name: str) -> Draft:
 
 
 @checked
-def _move(draft: Draft, /, node: str, by: int) -> Draft:
+def _move(draft: GraphDraft, /, node: str, by: int) -> GraphDraft:
     """Run it so many places later, or earlier if that is negative."""
     place = draft.place(node)
     nodes = list(draft.nodes)
@@ -142,7 +142,7 @@ def _move(draft: Draft, /, node: str, by: int) -> Draft:
 
 
 @checked
-def _output(draft: Draft, /, node: str, marked: bool = True) -> Draft:
+def _output(draft: GraphDraft, /, node: str, marked: bool = True) -> GraphDraft:
     index = draft.tensor(node)
     if not marked and index not in draft.read:
         raise UsageError(f"Nothing reads {quoted(node)}, so it is an output. Delete it, or add a layer after it.")
@@ -150,26 +150,26 @@ def _output(draft: Draft, /, node: str, marked: bool = True) -> Draft:
     return replace(draft, outputs=others + (index,) * (marked and index not in others))
 
 
-def _end_at(draft: Draft, /, node: str) -> Draft:
+def _end_at(draft: GraphDraft, /, node: str) -> GraphDraft:
     """Keep only what this tensor is computed from."""
     index = draft.tensor(node)
     return replace(_only(draft, _needed(draft, [index])), outputs=(index,))
 
 
-def _start_at(draft: Draft, /, node: str) -> Draft:
+def _start_at(draft: GraphDraft, /, node: str) -> GraphDraft:
     """Make this tensor an input, and drop what is then no longer needed."""
     index = draft.tensor(node)
     return _only(draft, _needed(draft, results_of(draft), given=index))
 
 
 @checked
-def _cut_down(draft: Draft, /, nodes: Sequence[str]) -> Draft:
+def _cut_down(draft: GraphDraft, /, nodes: Sequence[str]) -> GraphDraft:
     """Keep only these, with their offsets if the model came with a plan that still holds."""
     has_plan = OFFLINE_PLAN in draft.source.metadata and OFFLINE_PLAN in Flow(draft).model.metadata
     return replace(_only(draft, set(map(draft.place, nodes))), keeps_offsets=has_plan)
 
 
-def _only(draft: Draft, places: set[int]) -> Draft:
+def _only(draft: GraphDraft, places: set[int]) -> GraphDraft:
     """With just these nodes. What they read from the others becomes an input, of the shape that it has by then."""
     kept = [each for place, each in enumerate(draft.nodes) if place in places and not each.is_input]
     read = {index for each in kept for index in each.node.inputs}
@@ -186,7 +186,7 @@ def _only(draft: Draft, places: set[int]) -> Draft:
     return replace(draft, tensors=tuple(tensors), nodes=(*inputs, *kept), outputs=outputs)
 
 
-def _needed(draft: Draft, results: Iterable[int], given: int | None = None) -> set[int]:
+def _needed(draft: GraphDraft, results: Iterable[int], given: int | None = None) -> set[int]:
     """The places of the nodes that these are computed from, with those that keep the state which they read."""
     wanted, places = set(results), set[int]()
     while True:
@@ -202,17 +202,17 @@ def _needed(draft: Draft, results: Iterable[int], given: int | None = None) -> s
             return places
 
 
-def _require_free(draft: Draft, name: str) -> None:
+def _require_free(draft: GraphDraft, name: str) -> None:
     if not name.strip() or not name.isprintable() or name in draft.names:
         raise UsageError(f"The name {quoted(name)} is {'taken' if name in draft.names else 'no name'}. Choose another.")
 
 
-def _redirected(draft: Draft, changes: Mapping[int, int], but: str = "") -> Draft:
+def _redirected(draft: GraphDraft, changes: Mapping[int, int], but: str = "") -> GraphDraft:
     nodes = (n if n.key == but else n.reading(changes.get(i, i) for i in n.node.inputs) for n in draft.nodes)
     return replace(draft, nodes=tuple(nodes), outputs=tuple(dict.fromkeys(changes.get(i, i) for i in draft.outputs)))
 
 
-def _in_order(draft: Draft) -> Draft:
+def _in_order(draft: GraphDraft) -> GraphDraft:
     """Each node after those that it reads from, and otherwise as they were."""
     needs = [{draft.writers[i] for i in each.node.inputs if i in draft.writers} for each in draft.nodes]
     readers: list[list[int]] = [[] for _ in needs]
@@ -241,7 +241,7 @@ def _adding(verb: str) -> Callable[[Edit], str]:
 
 
 # What each does, and how it is put into words.
-EDITS: dict[str, tuple[Callable[..., Draft], Callable[[Edit], str]]] = {
+EDITS: dict[str, tuple[Callable[..., GraphDraft], Callable[[Edit], str]]] = {
     "add": (_add, _adding("Add")),
     "insert": (_insert, _adding("Insert")),
     "set": (_set, "Change {node}: {settings}".format_map),

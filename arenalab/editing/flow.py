@@ -10,7 +10,7 @@ from arenalab.builder.conventions import ELEMENTWISE, NEED_A_RUNTIME
 from arenalab.builder.shapes import inferred
 from arenalab.common import wording
 from arenalab.common.errors import ArenalabError, KernelError, LimitError
-from arenalab.editing.draft import Draft, DraftNode, operands_of
+from arenalab.editing.draft import DraftNode, GraphDraft, operands_of
 from arenalab.editing.fitting import USUAL, Fitting
 from arenalab.graph.edited import SIZING, SizingMark, sizing_mark, with_tensors
 from arenalab.graph.flatbuffer.writer import write
@@ -26,7 +26,7 @@ from arenalab.runtime.tensor import Tensor
 OF_THE_ENDS = "TFLITE_METADATA"  # it describes the inputs and outputs by their positions
 
 
-def results_of(draft: Draft) -> list[int]:
+def results_of(draft: GraphDraft) -> list[int]:
     """The marked outputs, and the results of any node that an edit has left without a reader."""
     main, used = draft.source.main, draft.read.union(draft.outputs)
     unread = {index for node in main.nodes for index in node.outputs} - _used(main)
@@ -37,7 +37,7 @@ def results_of(draft: Draft) -> list[int]:
 class Flow:
     """A node that cannot take what it reads is `broken`. It is left out of `model`, with all that waits for it."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: GraphDraft) -> None:
         self.draft = draft
         self.tensors = list(draft.tensors)  # by the draft's numbers, with any new constants after them
         self.nodes: dict[int, Node] = {}  # by place in the draft, as fitted. The inputs are among them

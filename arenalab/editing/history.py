@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from arenalab.common.errors import UsageError
-from arenalab.editing.draft import Draft
+from arenalab.editing.draft import GraphDraft
 from arenalab.editing.edits import Edit, applied
 
 FORMAT_VERSION = 1
@@ -16,7 +16,7 @@ WHAT_IF = "what_if"  # the entry {"do": "what_if", "planner": "no_reuse"} leaves
 class Stage(NamedTuple):
     """What some entries lead to."""
 
-    draft: Draft
+    draft: GraphDraft
     entries: tuple[Edit, ...] = ()
     skipped: Mapping[int, str] = {}  # those that no longer apply, with the reason
 
@@ -38,7 +38,7 @@ class History(NamedTuple):
     at: int = 0
 
     @classmethod
-    def restored(cls, draft: Draft, saved: str | Mapping[str, Any] | None = None) -> "History":
+    def restored(cls, draft: GraphDraft, saved: str | Mapping[str, Any] | None = None) -> "History":
         entries, undone = _read(saved) if saved else ([], 0)
         stages = [Stage(draft)]
         for entry in entries:

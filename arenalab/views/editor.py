@@ -23,7 +23,7 @@ from arenalab.common.errors import UsageError
 from arenalab.common.files import write_atomically
 from arenalab.common.wording import printable
 from arenalab.editing.cutting import cutting_down
-from arenalab.editing.draft import Draft
+from arenalab.editing.draft import GraphDraft
 from arenalab.editing.edits import Edit, in_words
 from arenalab.editing.flow import Flow, results_of
 from arenalab.editing.history import WHAT_IF, History, Stage
@@ -155,7 +155,7 @@ class Editor(Stepper):
             raise
 
     def _begin(self, source: Model, options: Given, history: str | Mapping[str, Any] | None) -> None:
-        draft = Draft.of(replace(source.stored, content=flatbuffer(source.stored)))
+        draft = GraphDraft.of(replace(source.stored, content=flatbuffer(source.stored)))
         self._history, self._first = History.restored(draft, history), by_key(Flow(draft), options)
         self._fed = None, None
         self._added: str | None = None
@@ -287,7 +287,7 @@ def _nodes(flow: Flow) -> list[dict[str, Any]]:
     return found
 
 
-def _name(draft: Draft, place: int) -> str:
+def _name(draft: GraphDraft, place: int) -> str:
     each = draft.nodes[place]
     return printable(draft.label(each.node.outputs[0]) if each.node.outputs else each.key)
 

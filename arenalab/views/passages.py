@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -9,6 +10,7 @@ from arenalab.analysis.explain.element import OneElement
 from arenalab.analysis.explain.inside import Inside, Passage, deciding_moment
 from arenalab.analysis.explain.replay import given_functions
 from arenalab.analysis.explain.terms import Element
+from arenalab.common.errors import UsageError
 from arenalab.graph.model import Kind
 from arenalab.kernels.textbook.grid import Grid
 from arenalab.kernels.textbook.loops import TEXTBOOK_FILES
@@ -140,8 +142,9 @@ def whole_book(trace: Trace, reveals: Callable[[Passage], bool], opened: Passage
     while number < len(trace):
         passage = inside.users_lines(number)
         if not passage and room > 0 and inside.has_elements(number):
-            passage = inside.element(number, 0, with_lines=True)
-            room -= len(passage.moments) + 100
+            with suppress(UsageError):  # it reads a tensor that nothing wrote, or whose values were not kept
+                passage = inside.element(number, 0, with_lines=True)
+                room -= len(passage.moments) + 100
         if passage := passage or inside.known_lines(number):
             book.add(passage)
         number = passage.steps.stop if passage else number + 1

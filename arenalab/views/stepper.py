@@ -37,7 +37,7 @@ from arenalab.views.page import Framed, page_of
 from arenalab.views.passages import shown
 from arenalab.views.positions import Position, find_step, same_moment
 from arenalab.views.requests import Requests
-from arenalab.views.still import still
+from arenalab.views.still import live, still
 from arenalab.views.what_ifs import Variations, counterparts
 
 MANY_STEPS = 3000  # past this, the first picture is sent ahead of the others
@@ -262,7 +262,7 @@ class Stepper(widgets.VBox):
 
     def _ipython_display_(self) -> None:
         """Two outputs, since a notebook that is opened again prefers a dead widget to anything saved with it."""
-        display(self._repr_mimebundle_(), raw=True)
+        display(live(self), raw=True)
         self._finish_opening()
         self._still = display(still(self.trace, self.view.still), raw=True, display_id=True)
 

@@ -3,6 +3,8 @@
 from base64 import b64encode
 from typing import Any
 
+from ipywidgets import Widget
+
 from arenalab.analysis.plans.layout import layout
 from arenalab.analysis.plans.picture import picture
 from arenalab.common.wording import printable
@@ -36,6 +38,12 @@ def still(trace: Trace, name: str) -> dict[str, Any]:
     drawn = picture(layout(trace, trace.state(trace.allocated)), title, level, width=860, height=400)
     inked = drawn.replace('fill="currentColor"', f'fill="currentColor" color="{GREY}"', 1)
     return standing_in(name, ADVICE, PICTURE.format(b64encode(inked.encode()).decode()))
+
+
+def live(widget: Widget) -> dict[str, Any]:
+    """The output that shows a widget. Colab's ipywidgets 7 has no method that gives it."""
+    view = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    return {"application/vnd.jupyter.widget-view+json": view, "text/plain": repr(widget)}
 
 
 def standing_in(name: str, advice: str, picture: str = "") -> dict[str, Any]:

@@ -11,7 +11,7 @@ import arenalab
 import micro_judge
 from arenalab.common.errors import ArenalabError, UsageError
 from arenalab.editing.cutting import cut_down
-from arenalab.editing.draft import Draft
+from arenalab.editing.draft import GraphDraft
 from arenalab.editing.edits import applied, in_words
 from arenalab.editing.flow import Flow
 from arenalab.editing.history import History
@@ -29,7 +29,7 @@ NOTHING = arenalab.load(arenalab.Graph())
 
 
 def edited(model, *edits):
-    return Flow(reduce(applied, edits, Draft.of(arenalab.load(model))))
+    return Flow(reduce(applied, edits, GraphDraft.of(arenalab.load(model))))
 
 
 def shapes(flow):
@@ -44,7 +44,7 @@ def real_values(model, given):
 
 def random_flows(model, seed, count):
     """Those in which no node is broken. An edit that breaks one is undone, or left for the next to mend."""
-    rng, draft = random.Random(seed), Draft.of(model)
+    rng, draft = random.Random(seed), GraphDraft.of(model)
     while count:
         with suppress(UsageError):
             new = applied(draft, json.loads(json.dumps(edit := random_edit(rng, draft))))
@@ -177,7 +177,7 @@ def test_deleting_the_end_of_a_branch_drops_its_output():
 
 
 def test_a_history_undoes_removes_and_is_restored():
-    history = History.restored(Draft.of(TOUR))
+    history = History.restored(GraphDraft.of(TOUR))
     for entry in (
         do("add", layer="relu", name="r", reads=["a"]),
         do("what_if", alignment=4),
@@ -188,7 +188,7 @@ def test_a_history_undoes_removes_and_is_restored():
     assert list(without.now.skipped) == [1]
     assert Flow(without.now.draft).model is TOUR
     assert without.moved(-1).now is history.now
-    again = History.restored(Draft.of(TOUR), history.moved(-2).saved())
+    again = History.restored(GraphDraft.of(TOUR), history.moved(-2).saved())
     assert (len(again.now.entries), again.moved(2).now.entries) == (1, history.now.entries)
     for saved, words in (
         ('{"version": 2}', "Upgrade"),
@@ -196,7 +196,7 @@ def test_a_history_undoes_removes_and_is_restored():
         ('{"version": 1, "entries": [3]}', "such as"),
     ):
         with pytest.raises(UsageError, match=words):
-            History.restored(Draft.of(TOUR), saved)
+            History.restored(GraphDraft.of(TOUR), saved)
 
 
 def built(source):
@@ -255,6 +255,6 @@ def test_a_fault_in_given_offsets_is_cut_down():
 def test_public_models(name):
     model = arenalab.load(SHARED / "models" / f"{name}.tflite")
     assert places(built(to_python(model)), "micro") == places(model, "micro")
-    flow = edited(model, do("set", Draft.of(model).nodes[0].key, shape=[1, 64, 48, 2]))
+    flow = edited(model, do("set", GraphDraft.of(model).nodes[0].key, shape=[1, 64, 48, 2]))
     assert not flow.broken
     assert not any(micro_judge.differences([flow.model.content]))
