@@ -2,68 +2,47 @@
 
 import os
 import re
-import time
-from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from threading import Thread
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 from PIL import Image
+from playwright.sync_api import expect
 
 import arenalab
 from arenalab.cli import main
 from arenalab.course.lesson_files import CHECK, TOUR, lessons
 from arenalab.course.solutions import solved
+from arenalab.graph.flatbuffer.writer import flatbuffer
 from browser import KERNEL_IS_IDLE, PROJECTOR, TYPED_PLANNER, command, execute, step_through_a_typed_planner
+from home_page import (
+    PATIENT,
+    assert_alike,
+    build_a_residual_block,
+    downloaded,
+    drop,
+    plain_server,
+    take_a_model_to_firmware,
+    visitor,
+)
 
 NOTEBOOK = "jupyterapp.shell.currentWidget.context"
 
 
-class Files(SimpleHTTPRequestHandler):
-    def log_request(self, code, *_):
-        self.server.answered.append((self.command, self.path, int(code)))
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    """Plain files, below the server's root as on GitHub Pages. SITE names a site that is built already."""
+    """SITE names a site that is built already."""
     folder = Path(os.environ.get("SITE") or tmp_path_factory.mktemp("served") / "course")
     assert "SITE" in os.environ or main(["site", "-o", str(folder)]) == 0
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Files, directory=folder.parent)) as local:
-        local.answered, local.home = [], f"http://127.0.0.1:{local.server_port}/{folder.name}/"
-        Thread(target=local.serve_forever, daemon=True).start()
+    with plain_server(folder) as local:
         yield local
-        local.shutdown()
-
-
-@contextmanager
-def visitor(browser, server, **options):
-    """A page in a new browser profile. `page.blocked` collects what was asked for outside the site."""
-    with browser.new_context(viewport=PROJECTOR, **options) as context:
-        page = context.new_page()
-        page.set_default_timeout(300_000)
-        page.blocked, page.errors = [], []
-        page.on("pageerror", lambda error: page.errors.append(error.stack))
-
-        def block(route):
-            page.blocked.append(route.request.url)
-            route.abort()
-
-        context.route(re.compile(f"^(?!{re.escape(server.home)})"), block)
-        yield page
 
 
 @pytest.fixture
 def page(browser, server):
     server.answered.clear()
-    with visitor(browser, server) as page:
+    with visitor(browser, server.home, viewport=PROJECTOR) as page:
         yield page
     assert page.blocked == [] and page.errors == []
     assert [asked for asked in server.answered if asked[0] != "GET" or asked[2] >= 400] == []
@@ -75,7 +54,7 @@ def visit(page, server, name):
 
 
 def test_the_block_is_real(browser, server):
-    with visitor(browser, server) as page:
+    with visitor(browser, server.home) as page:
         page.goto(f"{server.home}jupyter-lite.json")
         assert page.evaluate("fetch('/outside').then(() => 'answered', () => 'blocked')") == "blocked"
     assert len(page.blocked) >= 1
@@ -96,15 +75,42 @@ def run_all(page, server, name, notebook):
     return outputs
 
 
-def test_the_home_page_leads_to_the_tour_which_steps_and_plans_again(page, server):
-    start = time.monotonic()
+def test_the_home_page_steps_without_python(page, server):
+    page.route("**/worker.js", lambda route: route.fulfill(content_type="text/javascript", body=""))  # never ready
     page.goto(server.home)
+    sentence = page.locator(".al-sentence")
+    before = sentence.inner_text()
+    page.keyboard.press("ArrowLeft")
+    assert sentence.inner_text() != before and page.get_by_text("Starting Python").is_visible()
+
+
+def test_the_home_page_takes_a_model_to_firmware(page, server, tmp_path):
+    page.goto(server.home)
+    take_a_model_to_firmware(page, flatbuffer(arenalab.load(arenalab.example("chain"))), tmp_path)
+    drop(page, "other.tflite", flatbuffer(arenalab.load(arenalab.example("fragmented"))))
+    expect(page.locator(".al-model")).to_have_text("other.tflite", **PATIENT)
+    page.get_by_role("button", name="Optimize").click()
+    assert arenalab.check(downloaded(page, "Download"), target="esp32-s3").faults == []
+    page.keyboard.press("Escape")
+    assert "other.tflite" in downloaded(page, "Page").read_text(encoding="utf-8")
+
+
+def test_the_home_pages_link_carries_a_hand_built_graph(page, browser, server):
+    page.goto(server.home)
+    link = build_a_residual_block(page)
+    with visitor(browser, server.home) as other:
+        other.goto(link)
+        assert_alike(page, other)
+
+
+def test_the_home_page_leads_to_the_tour_which_steps_and_plans_again(page, server):
+    page.goto(server.home)
+    page.get_by_role("link", name="Course").click()
     page.locator(".jp-CodeCell .cm-content").first.click()
     page.wait_for_function(KERNEL_IS_IDLE)
     page.keyboard.press("Shift+Enter")
     stepper = page.locator(".al").first
     stepper.wait_for()
-    print(f"\nThe first picture came {time.monotonic() - start:.1f} s after the home page was opened.")
 
     before = stepper.inner_text()
     stepper.focus()
@@ -114,7 +120,7 @@ def test_the_home_page_leads_to_the_tour_which_steps_and_plans_again(page, serve
     stepper.get_by_text("Micro").first.wait_for(state="attached")
 
 
-def test_a_model_is_uploaded_and_goes_to_no_server(page, server, tmp_path):
+def test_an_opened_model_goes_to_no_server_and_is_there_after_a_reload(page, server, tmp_path):
     arenalab.example("residual").save(tmp_path / "mine.tflite")
     visit(page, server, TOUR)
     page.locator(".jp-CodeCell .cm-content").first.click()
@@ -123,6 +129,24 @@ def test_a_model_is_uploaded_and_goes_to_no_server(page, server, tmp_path):
         page.locator(".jp-OutputArea").get_by_role("button", name="Open").first.click()
     chooser.value.set_files(tmp_path / "mine.tflite")
     page.locator(".al").first.get_by_text("narrow").first.wait_for(state="attached")
+    page.get_by_text('keeps it as "opened/mine.tflite"').wait_for()
+
+    page.reload()
+    page.wait_for_function(KERNEL_IS_IDLE)
+    kept = execute(page, "import arenalab; print(arenalab.load('opened/mine.tflite').content.hex())")
+    assert kept == (tmp_path / "mine.tflite").read_bytes().hex()
+
+
+def test_the_stop_button_offers_the_restart_that_ends_an_endless_cell(page, server):
+    visit(page, server, TOUR)
+    execute(page, "pass")
+    page.locator(".jp-CodeCell .cm-content").first.fill("while True: pass")
+    page.keyboard.press("Shift+Enter")
+    page.locator("[data-command='notebook:interrupt-kernel']").first.click()
+    page.get_by_role("button", name="Restart Python").click()
+    page.wait_for_function(KERNEL_IS_IDLE)
+    assert execute(page, "print(6 * 7)") == "42"
+    assert "while True" in page.locator(".jp-CodeCell").first.inner_text()
 
 
 FEATURES = """
@@ -159,7 +183,7 @@ def test_a_solved_puzzles_moves_are_kept_in_its_cell(page, server):
     start = 'import arenalab\ns = arenalab.step(arenalab.example("fragmented"), controls=False)\n'
     moves = 's.move("d", 832); s.move("c", 64); s.move("y", 128)'
     run_all(page, server, "puzzle.ipynb", notebook_of(start + moves, 'arenalab.exercise("fragment_puzzle").check(s)'))
-    assert 's.move("d", 832)' in page.evaluate(f"{NOTEBOOK}.model.toJSON().cells[1].source")
+    assert '"d": 832' in page.evaluate(f"{NOTEBOOK}.model.toJSON().cells[1].source")
 
 
 def test_a_drawn_digit_is_read(page, server):

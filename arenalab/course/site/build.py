@@ -1,6 +1,7 @@
-"""Putting JupyterLite, the browser's Python and the notebooks together."""
+"""Putting the home page, JupyterLite, the browser's Python and the notebooks together."""
 
 import json
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable
@@ -10,10 +11,12 @@ from tempfile import TemporaryDirectory
 
 from arenalab.common.errors import StateError, UsageError
 from arenalab.common.files import make_folder
-from arenalab.course.lesson_files import TOUR, lessons
+from arenalab.course.examples import example
+from arenalab.course.lesson_files import TOUR, course_files, lessons
 from arenalab.course.site import downloads
 from arenalab.course.site.publishing import publish, require_free
 from arenalab.course.site.python import KERNEL, write_python
+from arenalab.home.page import page_files
 
 PYTHON = "static/pyodide"
 FRONT_ENDS = (KERNEL, "anywidget", "jupyterlab_widgets", "plotly")  # the wheels that hold an extension of JupyterLab
@@ -25,17 +28,9 @@ ENVIRONMENT = {"PLOTLY_RENDERER": "plotly_mimetype"}  # or it would also paste i
 ICON = (
     '<link rel="icon" href="data:,">'  # until JupyterLite sets its own, or the browser asks the server's root for one
 )
-# The home page is also where JupyterLite's pages look for their settings, so it keeps its element for them.
-HOME = f"""<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<title>arenalab</title>
-{ICON}
-<meta http-equiv="refresh" content="0; url=lab/index.html?path={TOUR}">
-<script id="jupyter-config-data" type="application/json" data-jupyter-lite-root=".">{{}}</script>
-<a href="lab/index.html?path={TOUR}">Open the course</a>
-</html>
-"""
+# JupyterLite's pages look for their settings in the home page, so it has an element for them.
+FOR_JUPYTERLITE = '<script id="jupyter-config-data" type="application/json" data-jupyter-lite-root=".">{}</script>'
+WEB = Path(__file__).parent / "web"
 
 
 def build_site(folder: Path, tell: Callable[[str], None] = print) -> Path:
@@ -53,13 +48,21 @@ def build_site(folder: Path, tell: Callable[[str], None] = print) -> Path:
         tell(f"3/4 Building JupyterLite around {len(lessons())} notebooks.")
         site = _jupyterlite(source, packages, [wheel for wheel in wheels if wheel.name.startswith(FRONT_ENDS)])
         (source / "python").rename(site / PYTHON)
-        (site / "index.html").write_text(HOME, encoding="utf-8")
-        lab = site / "lab" / "index.html"
-        lab.write_bytes(lab.read_bytes().replace(b"<head>", f"<head>{ICON}".encode(), 1))
+        _add_own_pages(site)
         (site / ".nojekyll").touch()  # or GitHub Pages would drop files whose names start with an underscore
         tell("4/4 Writing the site.")
         publish(site, folder)
     return folder
+
+
+def _add_own_pages(site: Path) -> None:
+    addresses = {"worker": f"{PYTHON}/worker.js", "course": f"lab/index.html?path={TOUR}"}
+    for name, text in page_files(example, None, FOR_JUPYTERLITE, **addresses).items():
+        (site / name).write_text(text, encoding="utf-8")
+    shutil.copyfile(WEB / "worker.js", site / addresses["worker"])
+    shutil.copyfile(WEB / "lab.js", site / "lab" / "arenalab.js")
+    lab, added = site / "lab" / "index.html", f'{ICON}<script type="module" src="arenalab.js"></script>'
+    lab.write_bytes(lab.read_bytes().replace(b"<head>", f"<head>{added}".encode(), 1))
 
 
 def _jupyterlite(source: Path, packages: list[str], front_ends: list[Path]) -> Path:
@@ -75,7 +78,7 @@ def _jupyterlite(source: Path, packages: list[str], front_ends: list[Path]) -> P
     }
     build = {
         "apps": ["lab"],
-        "contents": list(map(str, lessons())),
+        "contents": list(map(str, course_files())),
         "federated_extensions": list(map(str, front_ends)),
         "ignore_sys_prefix": True,  # the user's own extensions
         "no_sourcemaps": True,

@@ -11,7 +11,7 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import arenalab
-from arenalab.course.lesson_files import lessons
+from arenalab.course.lesson_files import course_files
 
 RUNTIME = ("pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "python_stdlib.zip")
 LOCK = "pyodide-lock.json"
@@ -63,7 +63,7 @@ def _own_wheel() -> tuple[str, bytes]:
     package, release = Path(arenalab.__file__).parent, version("arenalab")
     paths = sorted(path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
     files = {path.relative_to(package.parent).as_posix(): path.read_bytes() for path in paths}
-    files |= {f"arenalab/course/notebooks/{lesson.name}": lesson.read_bytes() for lesson in lessons()}  # as in a wheel
+    files |= {f"arenalab/course/notebooks/{path.name}": path.read_bytes() for path in course_files()}  # as in a wheel
     metadata = f"Metadata-Version: 2.1\nName: arenalab\nVersion: {release}\n"
     files |= {f"arenalab-{release}.dist-info/METADATA": metadata.encode(), "nbformat.py": NBFORMAT}
     return f"arenalab-{release}-py3-none-any.whl", _zipped(files)
