@@ -25,6 +25,7 @@ from arenalab.firmware.self_test import SelfTest, self_test
 from arenalab.graph.edited import sizing_obstacles
 from arenalab.graph.loading import ModelLike
 from arenalab.micro.allocator import ALIGNMENT
+from arenalab.micro.planning.overlap import has_overlaps
 from arenalab.micro.targets import catalog, esp_nn
 from arenalab.micro.targets.sdks.esphome import ESPHOME
 from arenalab.micro.targets.target import Target
@@ -191,7 +192,10 @@ def _building(arenas: Sequence[SourceArena], kept: Sequence[str]) -> Iterator[st
         yield f"Include {scripts} in CMakeLists.txt and link the target of that name, or add the .cpp files to a build."
     if kept:
         yield f"The folder's own {listing(kept)} stayed. Write to an empty folder to see what to add there."
-    for branch in dict.fromkeys(branch.refusal for arena in arenas for branch in arena.branches if branch.refusal):
+    free = [arena for arena in arenas if not any(has_overlaps(plan.trace.model) for plan in arena.members.values())]
+    if len(free) < len(arenas):
+        yield "The plan overlaps tensors for these kernels alone, so with another SDK or other kernels the build stops."
+    for branch in dict.fromkeys(branch.refusal for arena in free for branch in arena.branches if branch.refusal):
         yield f"On another SDK, the build stops. {branch}"
 
 

@@ -155,7 +155,8 @@ def test_a_plan_with_overlap_compiles_only_against_its_kernels(tmp_path, build, 
     g = arenalab.Graph()
     g.output(g.conv(g.input("x", (1, 24, 24, 8)), 8))
     result = arenalab.optimize(arenalab.quantize(g), target=target, overlap=True, reuse_inputs=True)
-    arenalab.to_firmware(result.content, tmp_path, target=target, name="net")
+    written = arenalab.to_firmware(result.content, tmp_path, target=target, name="net")
+    assert repr(written).count("the build stops") == 1
     flags = [[f"-D{macro}" for macro in ["TF_LITE_STATIC_MEMORY", *each.split()]] for each in (right, *wrong)]
     assert build("net_model", flags=flags[0])()[0] == 0
     for each in flags[1:]:
