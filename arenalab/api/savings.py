@@ -78,7 +78,7 @@ class _Advisor:
 
     def options(self) -> Iterator[Saving]:
         if self.settings.preserve_all_tensors or self.settings.keep:
-            text = "Let tensors die: do not keep or preserve them."
+            text = "Let the planner reuse bytes: drop keep= and preserve_all_tensors."
             yield Saving("lives", self.saved_by(preserve_all_tensors=False, keep=()), text)
         if self.settings.delegate:
             text = "Run without the delegate, which is slower but reads the weights from the file."
@@ -100,6 +100,9 @@ class _Advisor:
                 yield Saving("kernels", saved, f"{text}ask for no such scratch.")
 
     def int8(self) -> Iterator[Saving]:
+        tensors = [state for state in self.state.tensors.values() if state.owner is None]
+        if not any(state.type in TIMES_INT8 for state in tensors):  # a kernel's int16 scratch would stay
+            return
         saved = self.lowered(lambda block: block._replace(bytes=block.bytes // TIMES_INT8.get(self.type(block), 1)))
         if not any(spec.quantization or spec.blocks for spec in self.trace.model.main.tensors):
             packed = {event.node: event.packed for _, event in self.trace.events(WeightsPacked)}

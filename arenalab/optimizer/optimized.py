@@ -199,7 +199,7 @@ class Optimized:
             return ""
         names = listing(self.before.trace.labels[TensorId(0, index)] for index in self.kept_inputs)
         return (
-            f"Bytes of {names} survived an Invoke, so they still do. If the firmware writes every input before each "
+            f"Invoke left bytes of {names} intact, and still does. If the firmware writes every input before each "
             f"one, reuse_inputs=True (--reuse-inputs) takes at least {size(self.reusable_bytes)} more from the head."
         )
 

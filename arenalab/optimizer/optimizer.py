@@ -113,7 +113,7 @@ class Optimizer:
     def search(self, share: float) -> None:
         """A quick plan for every method comes first, so that there is a good one whenever the search is stopped."""
         if any(obstacle.overruns for obstacle in self.greedy.runtimes_obstacles):
-            self.notes.append("Nothing is moved, because what a kernel spoils outside its buffers depends on the plan.")
+            self.notes.append("Nothing is moved: a kernel writes outside its buffers, and could then hit other data.")
             self.problems["packing"].is_settled = True
             return
         try:
@@ -191,9 +191,7 @@ class Optimizer:
             timed_out = True
         if timed_out and self.seconds_for_others > MOST_FOR_OTHERS * self.countdown.seconds:
             self.countdown.suggest(self.seconds_for_others / MOST_FOR_OTHERS)
-            notes.append(
-                "Much of the time is set aside for checking on every target. Give yours (--target) to save it."
-            )
+            notes.append("Checking every target takes much of the time. Name yours (--target) to search for longer.")
         patched, problem = Patched(self.model.content or b"", b"", {}), self.problems[method or "packing"]
         if method:
             entries = {name: after.trace.model.metadata.get(name) for name in (OFFLINE_PLAN, PLANNED_FOR)}
@@ -229,7 +227,7 @@ class Optimizer:
         """The lowest plan that passes its checks, by the fewest methods. None: the model is left as it is."""
         if self.is_corrupt:
             fault = "is for other kernels" if has_overlaps(self.model) else "corrupts tensors"
-            notes.append(f"The model's own offline plan {fault}. It is replaced, whatever that costs.")
+            notes.append(f"The model's own offline plan {fault}. It is replaced, even if the arena grows.")
         has_tried_others = False
         for method, problem in sorted(self.problems.items(), key=lambda item: item[1].head):
             if problem.head >= self.before.head_bytes and not (self.is_corrupt or self.is_rewritten):

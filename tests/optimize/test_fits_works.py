@@ -77,3 +77,10 @@ def test_a_verdict_equals_its_outcome():
     fits, again, short = (arenalab.verdict(arenalab.example("fragmented"), each) for each in ("1GiB", "1GiB", 16))
     assert fits == "fits" == again and fits == again and len({fits, again, short}) == 2
     assert short == "does not fit" and short != "fits" and short != fits
+
+
+def test_an_int8_model_is_not_told_to_quantize():
+    g = arenalab.Graph()
+    g.output(g.conv(g.input("x", (1, 8, 8, 16)), 16))
+    levers = [{s.lever for s in arenalab.verdict(m, 64, target="cortex-m4").savings} for m in (g, arenalab.quantize(g))]
+    assert ["int8" in each for each in levers] == [True, False]

@@ -100,7 +100,7 @@ def other_input(log: Log) -> Diagnosis:
 
 def not_a_model(log: Log) -> Diagnosis:
     cause = f"What the runtime read is no model, though this file of {size(log.plan.flash_bytes)} is one."
-    return Diagnosis(cause, "Compare the sizes. The other may be cut short, compressed, a Git LFS pointer or a bundle.")
+    return Diagnosis(cause, "Compare the sizes. Its copy may be cut short, compressed, a Git LFS pointer or a bundle.")
 
 
 def _planned(log: Log) -> Plan:
@@ -111,7 +111,7 @@ def _newer_runtime(log: Log) -> str:
     if not (plan := _planned(log)).runs:
         return repr(plan.verdict)
     oldest = oldest_runtime(log.model)
-    return f"Update the runtime{f' to {oldest} or later' if oldest else ''}, or use a converter as old as it is."
+    return f"Update the runtime{f' to {oldest} or later' if oldest else ''}, or use an equally old converter."
 
 
 def _nodes(log: Log) -> list[Node]:

@@ -39,7 +39,7 @@ def no_space(log: Log, section: str) -> Diagnosis:
 
 
 def ram(log: Log, excess: int = 0, where: str = "RAM", is_esp: bool = False) -> Diagnosis:
-    cause = f"{_over(where, excess)} A static arena is usually the most of that."
+    cause = f"{_over(where, excess)} A static arena is usually its largest part."
     if re.search(rf"section {_QUOTE}(\.dram0)?\.data{_QUOTE} will not fit", log.text):
         cause += f" So is the model's array of {size(log.plan.flash_bytes)}, unless it is declared const."
     needed, yours, chip = log.plan.smallest_arena_bytes, log.given.arena_size, log.plan.target.chip
@@ -49,7 +49,8 @@ def ram(log: Log, excess: int = 0, where: str = "RAM", is_esp: bool = False) -> 
     if room is not None or (chip and needed > chip.block_bytes):
         lack = "no room for it" if room is None else f"room for only {size(room)}"
         return log.use(cause, f"But there is {lack}, so {_ways_out(log, is_esp)}")
-    enough = f"That links if yours has {size(needed + excess)} or more. Otherwise," if excess else "If that fails too,"
+    links = f"It will then link if your arena now has at least {size(needed + excess)}. If not,"
+    enough = links if excess else "If that fails too,"
     return log.use(cause, f"{enough} {_ways_out(log, is_esp)}")
 
 

@@ -99,7 +99,7 @@ def _other_head(log: Log, requested: int, available: int) -> Diagnosis:
         sizes = listing((f"{size(plan.smallest_arena_bytes)} on {plan.target.title}" for plan in alike), len(alike))
         most = max(plan.smallest_arena_bytes for plan in alike)
         return Diagnosis(
-            f"{cause} It does with another target or SDK.", f"Give the arena {sizes}.", most, is_confirmed=False
+            f"{cause} The log matches another build.", f"Give the arena {sizes}.", most, is_confirmed=False
         )
     tail = max(log.plan.tail_bytes, (log.given.arena_size or 0) - available + _after_the_head(log))
     cause = cause if requested != log.plan.head_bytes else "The head does not fit, but the tail is not as planned."
@@ -109,7 +109,7 @@ def _other_head(log: Log, requested: int, available: int) -> Diagnosis:
 
 
 def _unmatched(log: Log, request: str) -> Diagnosis:
-    cause = f"On {log.target} no request of this model's for {request} fails so. Check the target and the table"
+    cause = f"On {log.target} no request for {request} would fail in that way. Check the target and the table"
     return log.use(f"{cause} of variables (--resource-variables).", is_confirmed=False)
 
 
