@@ -213,6 +213,10 @@ class MicroPlan(Plan):
         ]
 
     def _parts(self) -> str:
+        if self.trace.has_failed:
+            return (
+                f"When allocation stopped, the head had {size(self.head_bytes)} and the tail {size(self.tail_bytes)}."
+            )
         parts = f"The head takes {size(self.head_bytes)} and the tail {size(self.tail_bytes)}"
         if self.setup_bytes > 0 and self.setup_decides:
             more = f"Another {size(self.setup_bytes)} are needed only for a moment"

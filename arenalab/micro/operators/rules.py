@@ -8,6 +8,7 @@ from arenalab.runtime import cures
 from arenalab.runtime.op import Op
 
 MOST_CONCATENATED = 10
+NEEDS_ZEROS = "zeroed arena"  # a topic
 
 
 def few_tensors(op: Op) -> Iterator[Obstacle]:
@@ -77,7 +78,7 @@ def unset_padding(op: Op) -> Iterator[Obstacle]:
         yield Obstacle(f"{text}, and not with the zero point, {zero_point}.", cure, Weight.WRONG)
     else:
         text = f"{text}, so the result is right only if the arena starts as zeros, as a static array does."
-        yield Obstacle(text, cure, Weight.UNSURE)
+        yield Obstacle(text, cure, Weight.UNSURE, NEEDS_ZEROS)
 
 
 def reads_past_the_edge(op: Op) -> Iterator[Obstacle]:
