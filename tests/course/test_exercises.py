@@ -124,7 +124,7 @@ MISTAKES = {
     "x_offset": [("240", "224"), ("240", "256"), ("240", "236")],
     "largest_at_the_peak": [("heat_map", "photo"), ("heat_map", "b")],
     "meter_puzzle": [('"scores"', '"pool"'), ('"end_at", "scores"', '"set", "a", size=1'), ("end_at", "output")],
-    "optimize_options": [(", 'budget': '18 KiB'", ""), ("18 KiB", "20 KiB")],
+    "optimize_options": [(", 'budget': '18 KiB'", ""), ("18 KiB", "24 KiB")],
     "read_digit": [(".clip(-128, 127)", ""), ("board.invoke()", ""), (' + quantization["zero_points"]', "")],
 }
 

@@ -203,7 +203,7 @@ def test_the_whole_course_fits_a_terminal(learner):
     marks = {task.name: "wrong" for lesson in syllabus() for task in lesson.tasks}
     *tables, legend = Gradebook({learner: marks}).to_text(80).split("\n\n")
     assert max(len(line) for part in (*tables, legend) for line in part.splitlines()) <= 80
-    assert "".join(tables).count("x") == len(marks) and len(tables) == 1 + (learner != "ada")
+    assert "".join(tables).count("x") == len(marks) and len(tables) == 2 + (learner != "ada")
 
 
 def test_the_better_of_two_attempts_counts():

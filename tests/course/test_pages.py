@@ -4,6 +4,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from arenalab.common.errors import StateError, UsageError
 from arenalab.course import pages
+from arenalab.course.lesson_files import GLOSSARY
 from arenalab.course.pages import export_course
 from browser import PROJECTOR
 
@@ -126,3 +127,10 @@ def test_a_file_is_no_folder(quick, tmp_path):
     (tmp_path / "out").touch()
     with pytest.raises(UsageError, match="as a folder"):
         quick("01-a.ipynb")
+
+
+def test_the_glossary_is_a_page_that_the_lessons_link(tmp_path):
+    lesson = notebook(tmp_path / "01-a.ipynb", new_markdown_cell("# A\n\n[Glossary](glossary.md)"))
+    folder = export_course(tmp_path / "pages", [lesson, GLOSSARY]).parent
+    assert '<a href="glossary.html">Glossary' in (folder / "01-a.html").read_text(encoding="utf-8")
+    assert "<table>" in (folder / "glossary.html").read_text(encoding="utf-8")

@@ -17,7 +17,7 @@ from arenalab.graph.model import Model, TensorSpec
 from arenalab.trace.events import InvokeFinished, InvokeStarted
 from arenalab.trace.trace import Trace
 from arenalab.views.stepper import Stepper
-from arenalab.views.still import standing_in
+from arenalab.views.still import live, standing_in
 
 WEB = Path(__file__).parents[1] / "web"
 
@@ -51,7 +51,7 @@ class Pad(widgets.HBox):
         return f"<Pad whose network answers {self.answer}>"
 
     def _ipython_display_(self) -> None:
-        display(self._repr_mimebundle_(), raw=True)
+        display(live(self), raw=True)
         display(standing_in(f"al-still-{self.model_id}", "Run the cell to draw a digit."), raw=True)
 
     def _receive(self, message: dict[str, Any]) -> None:
