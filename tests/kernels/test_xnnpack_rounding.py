@@ -205,7 +205,7 @@ def test_a_float_node_is_named_and_nothing_is_claimed_past_it():
     g.output(g.exp(g.input("z", (4,))))
     found = arenalab.compare(arenalab.record(g, delegate="xnnpack"), arenalab.record(g, kernels="reference"))
     assert found.outputs_hold is None
-    assert "not modelled for node 1 (EXP) on XNNPACK" in str(found) and "the real runs part at that value" in str(found)
+    assert "not modelled for node 1 (EXP) on XNNPACK" in str(found) and "the real runs first differ there" in str(found)
 
 
 @pytest.mark.parametrize("options", [{}, {"delegate": "xnnpack"}])

@@ -151,7 +151,7 @@ class Comparison:
         if self.first_difference:
             lines.append(self.first_difference.text)
             if self.outputs_hold is None and self._parts_where_modelled:
-                lines.append("The rounding is modelled up to there, so the real runs part at that value too.")
+                lines.append("The rounding is modelled up to there, so the real runs first differ there too.")
         if self._pairs and not faults:
             cause = "the inputs, the graph or the kernels" if self.first_difference else "the kernels or a delegate"
             lines.append(f"Neither plan has a bad read, so any difference comes from {cause}, not from the planner.")

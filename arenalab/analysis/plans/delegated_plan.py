@@ -85,11 +85,11 @@ class DelegatedPlan(LitePlan):
         return [bill, cache, self._partitions(), *rest]
 
     def summary(self) -> list[str]:
-        file = Item("the file, besides", self.mapped_bytes, "mapped, so the system may drop its pages")
+        file = Item("the file (not counted)", self.mapped_bytes, "mapped, so the system may drop its pages")
         note = "" if self.is_own else "Estimates are for x86-64 with AVX2. "
         when = "At the peak of the run, on" if self.outline.has_run else "On"
         return [
-            f"{when} LiteRT with {self._who}, it is made of:",
+            f"{when} LiteRT with {self._who}, the total is made of:",
             self.bill.table(self.bill.sum, file),
             f"{note}LiteRT's code and its own description of the model come on top.",
         ]

@@ -67,7 +67,7 @@ def _floor(arena: Layout, alignment: int) -> str:
     if excess < 0:
         return f"The plan is {size(-excess)} below that floor, so live tensors overlap. See `arenalab check`."
     if excess == 0:
-        return "The plan is on that floor, so no other offsets would do better: to shrink it, change the graph."
+        return "That sum is the floor, and the plan reaches it, so repacking cannot shrink it."
     return f"The plan is {size(excess)} above that floor, in gaps and alignment."
 
 
