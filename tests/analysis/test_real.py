@@ -95,3 +95,17 @@ def test_the_missing_extra_is_named(monkeypatch):
 def test_what_the_real_one_cannot_do_is_refused(options):
     with pytest.raises(UsageError, match=next(iter(options))):
         arenalab.compare_with_real(residual(), **options)
+
+
+@needs_litert
+@pytest.mark.parametrize("delegate", [None, "xnnpack"])
+def test_another_signature_is_compared(wrong_abs, delegate):
+    g = arenalab.Graph()
+    g.output(g.abs(g.input("x", (1, 8))))
+    g.signature()
+    second = g.entry_point("second")
+    second.output(second.sin(second.conv(second.input("image", (1, 4, 4, 2)), 3)))
+    image = np.ones((1, 9, 7, 2), np.float32)
+    result = arenalab.compare_with_real(g, image, signature="second", delegate=delegate)
+    assert [(f.topic, f.agrees) for f in result.findings] == [("offsets", True), ("values", True), ("outputs", True)]
+    assert "for 0 tensors" not in repr(result)

@@ -38,3 +38,13 @@ def test_variables_and_subgraphs(counter):
 @pytest.mark.parametrize("name", ["kws_ref_model", "nested_while", "trained_lstm", "multi_signatures", "rope"])
 def test_public_models(name):
     assert_adds_up(arenalab.compare_runtimes(SHARED / "models" / f"{name}.tflite"))
+
+
+@pytest.mark.parametrize("options", [{"budget": "1M"}, {"external": "io"}, {"delegate": "xnnpack", "external": "io"}])
+def test_a_delegate_and_the_callers_buffers_are_items_of_their_own(options):
+    g = arenalab.Graph()
+    g.output(g.conv(g.conv(g.conv(g.input("x", (1, 8, 8, 2)), 16), 16), 2))
+    bare, called = arenalab.compare_runtimes(g), arenalab.compare_runtimes(g, **options)
+    assert called.items[:-2] == bare.items[:-2]
+    assert called.lite_bytes == arenalab.plan(g, **options).needed_bytes != bare.lite_bytes
+    assert_adds_up(called)

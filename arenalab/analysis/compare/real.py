@@ -46,7 +46,7 @@ HANDLES = ("resource", "variant")  # types whose values mean nothing outside the
 PACKAGES = {"lite": "ai-edge-litert", "micro": "tflite-micro"}
 STAGES = ("partitions", "offsets", "no reference", "values", "head", "outputs", "refusal")
 REAL_OPTIONS = {
-    "lite": ("runtime", "kernels", "num_threads", "resize", "preserve_all_tensors", "order", "delegate"),
+    "lite": ("runtime", "kernels", "num_threads", "resize", "preserve_all_tensors", "order", "delegate", "signature"),
     "micro": ("runtime", "kernels", "order", "arena_size"),
 }
 
@@ -91,14 +91,15 @@ def compare_with_real(
 ) -> RealComparison:
     """Offsets, every node's values and the outputs against LiteRT, or the head and the outputs against Micro.
 
-    With delegate="xnnpack" the partitions are compared too, and the offsets are those under it.
+    With delegate="xnnpack" the offsets are those under it, and the first subgraph's partitions are compared too.
     Values are compared on the reference kernels, and so are the outputs unless all of XNNPACK's rounding is modelled.
     The real runtime gets `seconds`, in a process of its own.
     """
     settings = _checked(options, seconds)
     ours, arrays = _plan_for_inputs(load(model), inputs, options)
-    model = ours.trace.model.stored
-    types = [spec.type for spec in model.main.tensors]
+    model = ours.trace.model.stored.entered(settings.signature)
+    graph = model.subgraphs[model.entry]
+    types = [spec.type for spec in graph.tensors]
     roomy = round_up(4 * (ours.arena_bytes + ours.persistent_bytes) + 2**20, 16)
     request = RealRun(
         content=model.content or write(model),
@@ -108,16 +109,17 @@ def compare_with_real(
         num_threads=settings.num_threads,
         preserve_all_tensors=settings.preserve_all_tensors,
         arena_size=settings.arena_size or roomy,
-        results=[index for node in model.main.nodes for index in node.outputs if types[index] not in HANDLES],
+        results=[index for node in graph.nodes for index in node.outputs if types[index] not in HANDLES],
         unviewable=[index for index, type in enumerate(types) if type in UNSIZED],
-        outputs=len(model.main.outputs),
+        edges=(list(graph.inputs), list(graph.outputs)),
+        signature=settings.signature if model.entry else None,
         is_delegated=bool(settings.delegate),
         is_modelled=bool(settings.delegate) and not caveat(ours.trace),
     )
     real, trouble = _ask_child(request, seconds)
     judges: dict[str, Judge] = {"head": _head}
     if settings.runtime == "lite":
-        judges = {"partitions": _partitions} if settings.delegate else {}
+        judges = {"partitions": _partitions} if settings.delegate and not request.signature else {}
         judges |= {"offsets": _offsets} if "no reference" in real else {"offsets": _offsets, "values": _values}
     judges["outputs"] = _own_outputs if request.is_modelled or "no reference" in real else _outputs
     findings = []
@@ -149,7 +151,8 @@ def _checked(options: Options, seconds: float) -> Settings:
     settings, defaults = Settings().but(**options), vars(Settings())
     package, allowed = PACKAGES[settings.runtime], REAL_OPTIONS[settings.runtime]
     if extra := [name for name, value in vars(settings).items() if name not in allowed and value != defaults[name]]:
-        raise UsageError(f"{package} has no {listing(extra)}. Compare with only {listing(allowed, len(allowed))}.")
+        cure = f"Give only {listing(allowed, len(allowed))}."
+        raise UsageError(f"A comparison with {package} cannot take {listing(extra)}. {cure}")
     if callable(settings.delegate) or (settings.delegate and settings.kernels == "reference"):
         raise UsageError(f'{package} has one delegate, over its optimized kernels. Give only delegate="xnnpack".')
     if not (isinstance(seconds, Real) and 0 < seconds < 1e6):
@@ -165,8 +168,9 @@ def _plan_for_inputs(model: Model, inputs: Inputs, options: Options) -> tuple[Pl
     if isinstance(inputs, list):
         raise UsageError("One invocation is compared. Give an array, a tuple of arrays or a dictionary, not a list.")
     ours = plan_model(model, **options)
-    ids = [TensorId(0, index) for index in model.main.inputs]
-    tensors = [Tensor(id, replace(model.main.tensors[id.index], shape=ours.state.tensors[id].shape)) for id in ids]
+    model = model.entered(options.get("signature"))
+    ids = model.input_ids
+    tensors = [Tensor(id, replace(model.tensor(id), shape=ours.state.tensors[id].shape)) for id in ids]
     arrays = arrays_for(model, tensors, inputs, seed=0)
     if any(array.shape != tensor.shape for array, tensor in zip(arrays, tensors, strict=True)):
         ours = plan_model(
@@ -222,10 +226,11 @@ def _partitions(ours: Plan, request: RealRun, real: list[Edges]) -> Finding:
 
 def _offsets(ours: Plan, request: RealRun, real: dict[int, tuple[int, int]]) -> Finding:
     """LiteRT tells addresses, not offsets, so its arena is taken to start wherever most tensors then agree."""
-    state, stored = ours.state, len(ours.trace.model.main.tensors)
+    state, entry = ours.state, ours.trace.model.entry
+    stored = len(ours.trace.model.subgraphs[entry].tensors)
     steps = ours.trace.steps[: ours.trace.allocated + 1]
     turns = dict.fromkeys(step.event.tensor for step in steps if isinstance(step.event, Placed | Aliased))
-    in_arena = {id: state.offset(id) for id in turns if id.subgraph == 0 and state.tensors[id].kind is Kind.ARENA}
+    in_arena = {id: state.offset(id) for id in turns if id.subgraph == entry and state.tensors[id].kind is Kind.ARENA}
     offsets = {id: at for id, at in in_arena.items() if at is not None and state.tensors[id].shape}
     seen = [(real[id.index][0], at) for id, at in offsets.items() if id.index < stored and id.index in real]
     lowest = min((address for address, _ in seen), default=0)
@@ -250,34 +255,32 @@ def _tie(ours: Plan, id: TensorId) -> str:
     return ""
 
 
-def _our_lite(request: RealRun, preserve: bool) -> Interpreter:
-    return Interpreter(model_content=request.content, kernels="reference", experimental_preserve_all_tensors=preserve)
+def _our_lite(request: RealRun, preserve: bool, **options: Any) -> Interpreter:
+    options |= {"signature": request.signature, "experimental_preserve_all_tensors": preserve}
+    return Interpreter(model_content=request.content, **options)
 
 
 def _values(ours: Plan, request: RealRun, real: dict[int, np.ndarray]) -> Finding:
-    interpreter = _our_lite(request, preserve=True)
+    interpreter = _our_lite(request, preserve=True, kernels="reference")
     run_lite(interpreter, request.inputs)
     values = tensor_values(interpreter, list(real))
-    nodes = enumerate(ours.trace.model.stored.main.nodes)
-    where = {index: f" from {ours.trace.stored_label(0, number)}" for number, node in nodes for index in node.outputs}
+    trace, entry = ours.trace, ours.trace.model.entry
+    nodes = enumerate(trace.model.stored.subgraphs[entry].nodes)
+    where = {index: f" from {trace.stored_label(entry, number)}" for number, node in nodes for index in node.outputs}
     return _first_unequal("values", ours, ((i, where[i], values[i], real[i]) for i in real if i in values))
 
 
 def _outputs(ours: Plan, request: RealRun, real: list[np.ndarray]) -> Finding:
     if request.runtime == "micro":
-        outputs = run_micro(MicroInterpreter(model_content=request.content), request.inputs, request.outputs)
+        outputs = run_micro(MicroInterpreter(model_content=request.content), request.inputs, len(real))
     else:
-        outputs = run_lite(_our_lite(request, request.preserve_all_tensors), request.inputs)
+        outputs = run_lite(_our_lite(request, request.preserve_all_tensors, kernels="reference"), request.inputs)
     return _compared(ours, outputs, real)
 
 
 def _own_outputs(ours: Plan, request: RealRun, real: list[np.ndarray]) -> Finding:
     """On the kernels asked for. Where their rounding is not modelled, a difference shows nothing."""
-    interpreter = Interpreter(
-        model_content=request.content,
-        experimental_preserve_all_tensors=request.preserve_all_tensors,
-        delegate="xnnpack" if request.is_delegated else None,
-    )
+    interpreter = _our_lite(request, request.preserve_all_tensors, delegate=ours.trace.settings.delegate)
     found = _compared(ours, run_lite(interpreter, request.inputs), real)
     if not found.agrees and (unknown := caveat(ours.trace)):
         return found._replace(agrees=None, text=f"{found.text} {unknown}")
@@ -285,7 +288,7 @@ def _own_outputs(ours: Plan, request: RealRun, real: list[np.ndarray]) -> Findin
 
 
 def _compared(ours: Plan, outputs: list[np.ndarray], real: list[np.ndarray]) -> Finding:
-    rows = zip(ours.trace.model.main.outputs, outputs, real, strict=True)
+    rows = zip(ours.trace.model.subgraphs[ours.trace.model.entry].outputs, outputs, real, strict=True)
     return _first_unequal("outputs", ours, ((index, "", a, b) for index, a, b in rows))
 
 
@@ -293,7 +296,7 @@ def _first_unequal(topic: str, ours: Plan, rows: Iterator[tuple[int, str, np.nda
     compared = 0
     for index, where, a, b in rows:
         if how := _how_unequal(np.asarray(a), np.asarray(b)):
-            id = TensorId(0, index)
+            id = TensorId(ours.trace.model.entry, index)
             return Finding(topic, False, f"The first to differ is {ours.trace.labels[id]}{where}: {how}.", id)
         compared += 1
     return Finding(topic, True, f"The same for {count(compared, 'tensor')}.")

@@ -15,7 +15,7 @@ import numpy as np
 
 from arenalab.common.files import write_atomically
 
-Edges = tuple[list[int], list[int]]  # the tensors that a partition reads, and those that it writes
+Edges = tuple[list[int], list[int]]  # the tensors that a partition or subgraph reads, and those that it writes
 
 
 class RealRun(NamedTuple):
@@ -28,9 +28,27 @@ class RealRun(NamedTuple):
     arena_size: int
     results: list[int]  # the tensors whose values are wanted
     unviewable: list[int]  # those whose address LiteRT crashes on being asked for
-    outputs: int  # how many
+    edges: Edges  # of the subgraph that is invoked
+    signature: str | None = None  # unless that is the first
     is_delegated: bool = False  # to XNNPACK
     is_modelled: bool = False  # whether arenalab rounds as the kernels asked for do, so that they can judge the outputs
+
+
+class _BySignature:
+    """The real interpreter's methods, for another subgraph than the first. Only its wrapper takes the number."""
+
+    def __init__(self, interpreter: Any, key: str, edges: Edges) -> None:
+        wrapper = interpreter._interpreter
+        number = wrapper.GetSubgraphIndexFromSignature(key)
+        self.resize_tensor_input = lambda i, shape: wrapper.ResizeInputTensor(i, np.int32(shape), False, number)
+        self.allocate_tensors = lambda: wrapper.AllocateTensors(number)
+        self.set_tensor = lambda index, array: wrapper.SetTensor(index, array, number)
+        self.invoke = lambda: wrapper.Invoke(number)
+        self.get_tensor = lambda index: wrapper.GetTensor(index, number)
+        self.tensor = lambda index: lambda: wrapper.tensor(wrapper, index, number)
+        self.get_tensor_details = lambda: interpreter.get_tensor_details(number)
+        self.get_input_details = lambda: [interpreter._get_tensor_details(index, number) for index in edges[0]]
+        self.get_output_details = lambda: [interpreter._get_tensor_details(index, number) for index in edges[1]]
 
 
 def allocate(interpreter: Any, inputs: list[np.ndarray]) -> Any:
@@ -89,16 +107,17 @@ def _lite(request: RealRun) -> Iterator[tuple[str, Any]]:
             "optimized": OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
             "xnnpack": OpResolverType.AUTO,
         }
-        return Interpreter(
+        interpreter = Interpreter(
             model_content=request.content,
             num_threads=request.num_threads,
             experimental_op_resolver_type=resolvers[kernels],
             experimental_preserve_all_tensors=preserve,
         )
+        return _BySignature(interpreter, request.signature, request.edges) if request.signature else interpreter
 
     kernels = "xnnpack" if request.is_delegated else request.kernels
     planned = allocate(real(kernels, request.preserve_all_tensors), request.inputs)
-    if request.is_delegated:
+    if request.is_delegated and not request.signature:
         yield "partitions", partitions(planned)
     yield "offsets", _addresses(planned, request.unviewable)
     try:
@@ -120,7 +139,7 @@ def _micro(request: RealRun) -> Iterator[tuple[str, Any]]:
     real = Interpreter.from_bytes(request.content, arena_size=request.arena_size)
     real.print_allocations()  # to the C library's stderr, where the parent finds the head
     yield "head", None
-    yield "outputs", run_micro(real, request.inputs, request.outputs)
+    yield "outputs", run_micro(real, request.inputs, len(request.edges[1]))
 
 
 def main(folder: Path) -> None:

@@ -22,6 +22,8 @@ from arenalab.packing.problem import Buffer, aligned_floor, floor, round_up
 from arenalab.settings import MICRO_ONLY
 
 FORMAT_VERSION = 1  # of `to_dict`
+UNDELEGATED: dict[str, Any] = {"delegate": "none", "partitioner": None}
+IN_THE_ARENA: dict[str, Any] = {"external": (), "same_buffer": {}}
 
 REASONS = {
     "tensors": "the most bytes alive at once, if each tensor died at its last reader",
@@ -35,7 +37,9 @@ REASONS = {
     "variables": "LiteRT's persistent arena; part of Micro's tail",
     "bookkeeping": "the rest of Micro's tail; LiteRT keeps its own on the heap, uncounted",
     "setup": "what Micro needs only while it allocates, less any padding that the smallest arena saves",
-    "outside the arenas": "LiteRT's heap, other signatures and delegate; Micro's own arena for variables",
+    "outside the arenas": "LiteRT's heap and other signatures; Micro's own arena for variables",
+    "your buffers": "what it changes to keep LiteRT's tensors in the caller's buffers",
+    "delegate": "what its workspace and its copy of the weights add, less the arena that it frees",
 }
 
 
@@ -69,6 +73,10 @@ class RuntimeComparison:
         """Micro's less LiteRT's."""
         return self.micro_bytes - self.lite_bytes
 
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys([*self.lite.warnings, *self.micro.warnings]))
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
@@ -76,7 +84,7 @@ class RuntimeComparison:
             "micro_bytes": self.micro_bytes,
             "difference": self.difference,
             "items": [item._asdict() | {"difference": item.difference} for item in self.items],
-            "warnings": self.micro.warnings,
+            "warnings": self.warnings,
         }
 
     def __repr__(self) -> str:
@@ -84,14 +92,13 @@ class RuntimeComparison:
         rows.append(Share("total", self.lite_bytes, self.micro_bytes, ""))
         name = wording.printable(self.lite.trace.model.name)
         lines = [
-            f"{name} needs {wording.size(self.lite_bytes)} on LiteRT "
-            f"and {'at least ' if self.micro.is_lower_bound else ''}{wording.size(self.micro_bytes)} on Micro.",
+            f"{name} needs {_amount(self.lite)} on LiteRT and {_amount(self.micro)} on Micro.",
             "",
             f"{'bytes':<20}{'LiteRT':>14}{'Micro':>14}{'difference':>14}",
             *(f"{r.what:<20}{r.lite:>14,}{r.micro:>14,}{r.difference:>+14,}" for r in rows),
             "",
             *(f"{r.what}: {r.why}." for r in rows if r.why),
-            *(f"Warning: {warning}" for warning in self.micro.warnings),
+            *(f"Warning: {warning}" for warning in self.warnings),
         ]
         return "\n".join(lines)
 
@@ -99,18 +106,26 @@ class RuntimeComparison:
 def compare_runtimes(model: ModelLike, **options: Unpack[Options]) -> RuntimeComparison:
     """LiteRT beside Micro, with the difference itemized. Each gets those options of `Settings` that it takes."""
     model = load(model)
-    for_micro: dict[str, Any] = {**options, "runtime": "micro", "delegate": None, "partitioner": None}
+    for_micro: dict[str, Any] = {**options, "runtime": "micro", **UNDELEGATED, **IN_THE_ARENA}
     micro = plan_model(model, **for_micro)
     assert isinstance(micro, MicroPlan)
     shared: dict[str, Any] = {name: value for name, value in options.items() if name not in MICRO_ONLY}
     shared["runtime"] = "lite"
     lite = plan_model(model, **shared)
-    shared["sharing"] = "none"
-    unshared = plan_model(model, **shared)
-    on_lite = _lite_items(lite, unshared)
+    undelegated = plan_model(model, **shared | UNDELEGATED)
+    bare = plan_model(model, **shared | UNDELEGATED | IN_THE_ARENA)
+    on_lite = _lite_items(bare, unshared=plan_model(model, **shared | UNDELEGATED | IN_THE_ARENA | {"sharing": "none"}))
+    on_lite["your buffers"] = undelegated.needed_bytes - bare.needed_bytes
+    on_lite["delegate"] = lite.needed_bytes - undelegated.needed_bytes
     on_micro = _micro_items(micro, start=on_lite["tensors"])
     items = (Share(what, on_lite.get(what, 0), on_micro.get(what, 0), why) for what, why in REASONS.items())
     return RuntimeComparison(lite, micro, tuple(items))
+
+
+def _amount(plan: Plan) -> str:
+    return ("at least " if plan.is_lower_bound else "about " * bool(plan.estimated_bytes)) + wording.size(
+        plan.needed_bytes
+    )
 
 
 def _lite_items(lite: Plan, unshared: Plan) -> dict[str, int]:
