@@ -9,6 +9,7 @@ import pytest
 import arenalab
 from arenalab.cli import main
 from arenalab.common.errors import KernelError, ModelError, UsageError
+from arenalab.graph.containers.unwrapping import unwrap
 from arenalab.graph.flatbuffer.writer import write
 from arenalab.graph.model import Node, Quantization, Signature, SubgraphSpec
 from arenalab.graph.sparsity import Level, Sparsity
@@ -220,3 +221,18 @@ def test_a_kernels_complaint_shortens_a_converters_name(small):
     with pytest.raises(KernelError, match="conv/Relu") as caught:
         arenalab.plan(with_node(arenalab.load(with_tensor(small, 2, name=LONG)), 1, op="MAX_POOL_2D"))
     assert len(str(caught.value)) < 200
+
+
+@pytest.mark.parametrize("line", ["1.5,2.5,abc\n", "[12:00] INFO {step: 1, loss: 0.5}\n"])
+def test_long_text_is_refused_by_its_start(line):
+    file = io.BytesIO(line.encode() * 200_000)
+    with pytest.raises(ModelError, match="no TFL3 identifier"):
+        unwrap(file, "data.txt")
+    assert file.tell() < 2**19
+
+
+@pytest.mark.parametrize("form", ["{}", "u8 m[] = {{{}}};", "const unsigned char m[] = {{{}}};"])
+@pytest.mark.parametrize("codec", ["utf-8", "utf-16"])
+def test_a_long_array_still_opens(small, form, codec):
+    content = small.content + bytes(60_000)
+    assert unwrap(io.BytesIO(form.format(", ".join(map("{:#04x}".format, content))).encode(codec)), "m")[0] == content

@@ -66,6 +66,12 @@ def is_binary(start: bytes) -> bool:
     return not start.startswith((BOM_LE, BOM_BE)) and len(re.findall(r"[\0-\x08\x0e-\x1f]", text)) > len(text) / 20
 
 
+def may_hold_an_array(start: bytes) -> bool:
+    """Whether long text that begins so is worth reading to its end: it declares bytes, or spells out a model."""
+    code = read_source(start).code
+    return bool(re.search(r"\b(char|byte|u?int8_t)\b|TFL3|#\s*include", code)) or any(map(_is_model, code.split("{")))
+
+
 def read_source(content: bytes) -> CSource:
     """All that matters is ASCII, so Latin-1 carries any encoding through unchanged, but for PowerShell's UTF-16."""
     even, odd = content[::2].count(0), content[1::2].count(0)
@@ -102,11 +108,15 @@ def byte_of(item: str) -> int | None:
     return value % 256 if -128 <= value <= 255 else None
 
 
+def _is_model(numbers: str) -> bool:
+    return is_flatbuffer(bytes(byte for byte in map(byte_of, numbers.split(",", 8)[:8]) if byte is not None))
+
+
 def _lists_of_numbers(source: CSource) -> Iterator[CArray]:
     """The models among the lists in braces. `xxd -i` leaves the braces out when it reads from a pipe."""
     for found in re.finditer(r"(\A|\{)\s*([^{}]*)(\}?)", source.code):
         opening, body, closing = found[1], found[2].rstrip(", \t\n"), found[3]
-        if not is_flatbuffer(bytes(byte for byte in map(byte_of, body.split(",", 8)[:8]) if byte is not None)):
+        if not _is_model(body):
             continue
         if opening and not closing:
             raise ModelError("its C array is cut short: it has no closing brace. Copy or export it again")

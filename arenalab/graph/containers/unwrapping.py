@@ -20,6 +20,7 @@ from arenalab.graph.containers.c_reader import (
     includes_in,
     is_binary,
     is_flatbuffer,
+    may_hold_an_array,
     only_declares,
     read_source,
 )
@@ -43,6 +44,7 @@ _LOOKALIKES = (
 )
 _NO_MODEL = "it is not a model: it has no TFL3 identifier. Give a .tflite file, or a C array of one"
 _TELLING_BYTES = 4096
+_LONG_TEXT = 2**18
 _MOST_LISTED = 16
 
 
@@ -79,7 +81,7 @@ def _candidates(file: IO[bytes], start: bytes, path: Path | None) -> Iterator[Fo
         members, kind = list(litertlm_members(file)), "a .litertlm bundle"
     elif re.match(rb"\0{0,64}PK\x03\x04", start):  # MediaPipe pads the front, to align the first model
         members, kind = list(zip_members(file)), "a zip archive"
-    elif is_binary(start):  # and it may be too large to read
+    elif is_binary(start) or _is_other_text(start + file.read(_LONG_TEXT)):  # either may be too large to read
         raise ModelError(_NO_MODEL)
     else:
         yield from _in_c_source(_whole(file), path)
@@ -87,6 +89,11 @@ def _candidates(file: IO[bytes], start: bytes, path: Path | None) -> Iterator[Fo
     if not members:
         raise ModelError(f"it is {kind} with no .tflite model inside. Give a .tflite file, or a bundle that has one")
     yield from (FoundModel(*member, Origin(held_in="bundle")) for member in members)
+
+
+def _is_other_text(start: bytes) -> bool:
+    """Such as a log or a table of data. Short text is simply read."""
+    return len(start) > _LONG_TEXT and not may_hold_an_array(start)
 
 
 def _whole(file: IO[bytes]) -> bytes:
