@@ -86,3 +86,11 @@ def test_a_refusal_is_not_told_again_as_a_warning():
     g.output(g.neg(g.input("x", (4,), "int64")))
     report = repr(arenalab.plan([g, arenalab.example("chain")]))
     assert report.count("Micro cannot run node 0") == 1
+
+
+def test_a_set_is_told_of_other_sdks_and_of_the_chips_ram():
+    g = arenalab.Graph()
+    g.output(g.relu(g.input("x", (1, 15_000))))
+    assert "arduino" in repr(arenalab.verdict([g, g], target="cortex-m4"))
+    assert "PSRAM" not in repr(arenalab.verdict([g, g], target="esp32", shared=True))
+    assert repr(arenalab.verdict([g, g], target="esp32")).count("PSRAM") == 1

@@ -21,6 +21,7 @@ from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import capitalized, count, printable, size
 from arenalab.graph.loading import ModelLike, load
 from arenalab.micro.sizing.smallest import smallest_capacity
+from arenalab.micro.targets.reference import PYTHON
 from arenalab.settings import Settings
 from arenalab.trace.micro_events import Demand, Use
 
@@ -89,15 +90,17 @@ class SeveralPlans:
 
     @property
     def obstacles(self) -> list[Obstacle]:
-        each = [_about(plan, obstacle) for plan in self.plans for obstacle in plan.obstacles]
-        return each + (self._state_in_the_head if self.is_shared else [])
+        together = list(self.plans[0].target.beyond_its_memory(self.needed_bytes))
+        alone = [_about(plan, each) for plan in self.plans for each in plan.obstacles if each not in together]
+        return alone + together + (self._state_in_the_head if self.is_shared else [])
 
     @cached_property
     def verdict(self) -> Verdict:
         settings, name = self.plans[0].trace.settings, f"the set of {count(len(self.plans), 'model')}"
         budget = min(filter(None, [settings.budget, self.plans[0].target.chips_limit(self.needed_bytes)]), default=None)
         verdict = judge(name, self.plans[0].title, self, budget, settings)
-        notes = [*self.plans[0].holds_for.splitlines(), *verdict.notes]
+        of_the_board = [] if self.plans[0].target is PYTHON else self.plans[0].notes()
+        notes = list(dict.fromkeys([*of_the_board, *self.plans[0].holds_for.splitlines(), *verdict.notes]))
         if settings.budget and self._awaits_a_target:
             notes += by_target.against_budget(self.by_target, settings.budget)[1:]
         return replace(verdict, headline=capitalized(verdict.headline), notes=tuple(notes))
