@@ -113,8 +113,10 @@ def compare_runtimes(model: ModelLike, **options: Unpack[Options]) -> RuntimeCom
     shared["runtime"] = "lite"
     lite = plan_model(model, **shared)
     undelegated = plan_model(model, **shared | UNDELEGATED)
-    bare = plan_model(model, **shared | UNDELEGATED | IN_THE_ARENA)
-    on_lite = _lite_items(bare, unshared=plan_model(model, **shared | UNDELEGATED | IN_THE_ARENA | {"sharing": "none"}))
+    shared |= UNDELEGATED | IN_THE_ARENA
+    bare = plan_model(model, **shared)
+    shared["sharing"] = "none"
+    on_lite = _lite_items(bare, unshared=plan_model(model, **shared))
     on_lite["your buffers"] = undelegated.needed_bytes - bare.needed_bytes
     on_lite["delegate"] = lite.needed_bytes - undelegated.needed_bytes
     on_micro = _micro_items(micro, start=on_lite["tensors"])
