@@ -4,7 +4,7 @@ from argparse import Action, ArgumentParser, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from arenalab.cli import commands, firmware, flags, teaching
+from arenalab.cli import commands, firmware, flags, opening, teaching
 
 
 def parse(words: Sequence[str] | None) -> Namespace:
@@ -34,6 +34,7 @@ def parser() -> ArgumentParser:
             add(added)
         return added
 
+    opening.add_command(command)
     lab = command(commands.lab)
     lab.add_argument("model", nargs="?", help=flags.MODEL)
     lab.add_argument("--folder", default="arenalab-course", help="where your copy is kept (default: %(default)s)")
