@@ -13,6 +13,8 @@ from stepper import FIRST_PICTURE, READY
 import arenalab
 from browser import chromium, execute, jupyter_lab
 
+PROCESSOR_TIME = "import time; print(time.process_time())"
+
 # Milliseconds from Enter in the chosen node's first field until the new plan has been painted.
 EDITS = """async () => {
   const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
@@ -55,11 +57,13 @@ def main() -> None:
                     for _ in range(3)
                 )
                 page.evaluate(FIRST_PICTURE, ["edit(path, runtime=runtime)", ".al-form input"])
+                before = float(execute(page, PROCESSOR_TIME))
                 times = page.evaluate(EDITS)
+                in_python = 1000 * (float(execute(page, PROCESSOR_TIME)) - before) / len(times)
                 median = statistics.median(times)
                 print(
                     f"{path.stem}, {runtime}: an edit {median:.0f} ms, from {min(times):.0f} to {max(times):.0f} "
-                    f"({median / cell:.2f} of running the cell again)"
+                    f"({median / cell:.2f} of running the cell again), with {in_python:.0f} ms of Python's processor time"
                 )
                 page.close()
 
