@@ -63,7 +63,7 @@ def main() -> None:
                 median = statistics.median(times)
                 print(
                     f"{path.stem}, {runtime}: an edit {median:.0f} ms, from {min(times):.0f} to {max(times):.0f} "
-                    f"({median / cell:.2f} of running the cell again), with {in_python:.0f} ms of Python's processor time"
+                    f"({median / cell:.2f} of running the cell again), with {in_python:.0f} ms of Python's CPU time"
                 )
                 page.close()
 

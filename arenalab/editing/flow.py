@@ -76,7 +76,7 @@ class Flow:
         is_rescaled = any(a and b and a.quantization != b.quantization for a, b in pairs)
         kernel = None if node.op in NEED_A_RUNTIME else find_kernel(node.op, "lite")
         if kernel is None:
-            cause = "what it calls or stores keeps its shape" if node.op in NEED_A_RUNTIME else "it has no kernel"
+            cause = "its subgraphs or variables have fixed shapes" if node.op in NEED_A_RUNTIME else "it has no kernel"
             require(not (is_reshaped or each.settings), f"{cause}, so its inputs cannot change")
             return node
         if not (each.is_new or each.settings or is_reshaped or is_rescaled or self._refolded.intersection(node.inputs)):

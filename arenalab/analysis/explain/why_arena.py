@@ -5,6 +5,7 @@ from math import prod
 
 from arenalab.analysis.explain.decisions import Answer, Decisions
 from arenalab.analysis.plans.layout import Block, Layout, layout
+from arenalab.analysis.plans.lite_plan import LitePlan
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.planning import plan_of
 from arenalab.analysis.plans.usage import resource_variables
@@ -39,8 +40,18 @@ class ArenaQuestions:
         verdict = self.plan.verdict
         faults = {fault.text for fault in self.report.faults}  # which have an answer of their own
         reasons = [obstacle.text for obstacle in verdict.obstacles if obstacle.text not in faults]
-        text = " ".join([verdict.headline, *reasons[:1]])
+        text = " ".join([verdict.headline, *reasons[:1], *self._beyond_this_arena()])
         return Answer("How large is it?", text, self.decisions.planned)
+
+    def _beyond_this_arena(self) -> list[str]:
+        """The other answers are about the arena that is stepped, which may be a small part of the total."""
+        plan, found = self.plan, []
+        if isinstance(plan, LitePlan) and plan.neediest != self.trace.model.entry:
+            found.append("The other answers are about the first signature. Choose another with signature=.")
+        if isinstance(plan, LitePlan) and self.trace.settings.delegate and plan.bill.items:
+            largest = max(plan.bill.items, key=lambda item: item.bytes)
+            found.append(f"The largest part is {largest.name}, with {size(largest.bytes)}.")
+        return found
 
     def peak(self, brief: bool = False) -> Answer:
         question, alive = "What sets the peak?", self.layout.alive_at(self.layout.peak)

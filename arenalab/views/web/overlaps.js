@@ -96,5 +96,5 @@ export function chaseCaption(app) {
   if (!now) return null;
   const gap = now.read - now.writes;
   const where = gap < 0 ? `${bytesText(-gap)} past` : `${bytesText(gap)} behind`;
-  return h(".al-caption", {}, `The output overlaps the input. This write is ${where} the lowest read.`);
+  return h(".al-caption", {}, `This write is ${where} the lowest read.`);
 }
