@@ -8,10 +8,13 @@ from pathlib import Path
 import pytest
 
 import arenalab
+from arenalab.cli.arguments import parser
+from arenalab.options import Options
 from judges import litert
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+API = ROOT / "docs" / "api.md"
 
 
 def text(page):
@@ -49,8 +52,18 @@ def test_no_install_hint_asks_pypi_for_this_package():
 
 
 def test_the_manual_lists_every_public_name_and_page():
-    assert [name for name in arenalab.__all__ if f"`{name}" not in text(ROOT / "docs" / "api.md")] == []
+    assert [name for name in [*arenalab.__all__, *Options.__optional_keys__] if f"`{name}`" not in text(API)] == []
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in text(PAGES[0])] == []
+
+
+def test_the_manual_lists_every_command_and_flag():
+    listed = set(re.findall(r"[\w-]+", text(API).partition("## Command line")[2].replace("[no-]", "")))
+    listed |= {"--" + name.replace("_", "-") for name in Options.__optional_keys__} | {"--help"}
+    listed |= set(re.findall(r"\(`(--[\w-]+)`\)", text(API)))  # the options whose flags have other names
+    commands = parser()._subparsers._group_actions[0].choices
+    actions = [action for command in commands.values() for action in command._actions]
+    assert commands.keys() - listed == set()
+    assert [each.dest for each in actions if each.option_strings and listed.isdisjoint(each.option_strings)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
