@@ -112,7 +112,7 @@ class QuantizationErrors:
         yield from map(self._join, self.joins[:MOST_JOINS])
         others = [str(layer.node) for layer in self.layers if layer.cause == "other weights"]
         if others and worst.cause != "other weights":
-            yield f"The two files have other weights at node {listing(others)}, so they may not be twins."
+            yield f"The two files have different weights at node {listing(others)}, so they may not be twins."
         yield from self.assumed
         if self.is_random:
             yield "The inputs were random, and a model is calibrated for real ones. Give some before you trust this."
