@@ -17,7 +17,7 @@ from arenalab.runtime.op import Op
 from arenalab.trace.marks import caller
 from arenalab.trace.micro_events import Demand, HeadResized, RequestFailed, TailAllocated, TempAllocated, TempReset
 from arenalab.trace.recorder import Recorder
-from arenalab.trace.words import Region
+from arenalab.trace.words import Section
 
 ALIGNMENT = 16  # of planned buffers, and of whatever a kernel asks for
 
@@ -48,9 +48,9 @@ class Allocator:
         """
         what, bytes, alignment = request
         offset = (self.tail - bytes) // alignment * alignment
-        subgraph, node = self._note(Region.TAIL, request, self.in_use, op)
+        subgraph, node = self._note(Section.TAIL, request, self.in_use, op)
         if offset < self.in_use:
-            self._refuse(Region.TAIL, request, offset, self.in_use - offset, op)
+            self._refuse(Section.TAIL, request, offset, self.in_use - offset, op)
         padding, self.tail = self.tail - bytes - offset, offset
         if bytes or padding:
             event = TailAllocated(what, bytes, offset, alignment, padding, self.capacity - offset, node, tensor)
@@ -61,9 +61,9 @@ class Allocator:
         """Take bytes above the head, until the next reset. The tail may overwrite the last `unread` of them."""
         offset = round_up(self.temp, request.alignment)
         end = offset + request.bytes
-        subgraph, node = self._note(Region.TEMPORARY, request, end, op)
+        subgraph, node = self._note(Section.TEMPORARY, request, end, op)
         if end > self.tail:
-            self._refuse(Region.TEMPORARY, request, offset, end - self.tail, op)
+            self._refuse(Section.TEMPORARY, request, offset, end - self.tail, op)
         self.temp, self.in_use = end, end - unread
         self.record_in(subgraph)(TempAllocated(request.what, request.bytes, offset, self.tail - end, node), caller())
 
@@ -75,18 +75,18 @@ class Allocator:
 
     def resize_buffer(self, request: Request, op: Op | None = None) -> None:
         """The head is one buffer, which starts at 0."""
-        subgraph, _ = self._note(Region.HEAD, request, request.bytes, op)
+        subgraph, _ = self._note(Section.HEAD, request, request.bytes, op)
         if request.bytes > self.tail:
-            self._refuse(Region.HEAD, request, 0, request.bytes - self.tail, op)
+            self._refuse(Section.HEAD, request, 0, request.bytes - self.tail, op)
         self.head = self.temp = self.in_use = request.bytes
         self.record_in(subgraph)(HeadResized(request.what, self.head, self.tail - self.head), caller())
 
-    def _note(self, region: Region, request: Request, above: int, op: Op | None) -> tuple[int, int | None]:
+    def _note(self, region: Section, request: Request, above: int, op: Op | None) -> tuple[int, int | None]:
         subgraph, node = (op.subgraph, op.index) if op else (0, None)
         self.demands.append(Demand(region, *request, above, subgraph, node))
         return subgraph, node
 
-    def _refuse(self, region: Region, request: Request, offset: int, missing: int, op: Op | None) -> NoReturn:
+    def _refuse(self, region: Section, request: Request, offset: int, missing: int, op: Op | None) -> NoReturn:
         failed = RequestFailed(region, request.what, request.bytes, offset, missing, op.index if op else None)
         self.record_in(op.subgraph if op else 0)(failed, caller())
         raise ArenaTooSmall.at(failed, op, self.capacity)

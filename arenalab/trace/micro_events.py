@@ -7,7 +7,7 @@ from typing import NamedTuple
 from arenalab.common.obstacle import Obstacle
 from arenalab.graph.model import Kind, TensorId
 from arenalab.trace.events import Change, Event, Phase, Sized
-from arenalab.trace.words import Region, Role, Word
+from arenalab.trace.words import Role, Section, Word
 
 
 class Use(Word):
@@ -35,7 +35,7 @@ class Use(Word):
 class Demand(NamedTuple):
     """A request, as it would be in an arena of any size: once it is met, the tail must be no lower than `above`."""
 
-    region: Region
+    region: Section
     what: str
     bytes: int
     alignment: int
@@ -117,7 +117,7 @@ class HeadResized(Event):
 
 @dataclass(frozen=True)
 class RequestFailed(Event):
-    region: Region
+    region: Section
     what: str
     bytes: int
     offset: int  # where it would start; negative if that is below the arena

@@ -63,7 +63,7 @@ class Purpose(Word):
     DECOMPOSITION = "decomposition"
 
 
-class Region(Word):
+class Section(Word):
     """Of Micro's arena."""
 
     HEAD = "head"

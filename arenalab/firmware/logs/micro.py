@@ -11,7 +11,7 @@ from arenalab.graph.model import TensorId
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.targets.catalog import TARGETS, other_sdks
 from arenalab.trace.micro_events import Demand, Use
-from arenalab.trace.words import Region
+from arenalab.trace.words import Section
 
 FIGURES = rf"Requested:? {NUMBER},? available:? {NUMBER}"
 
@@ -19,7 +19,7 @@ FIGURES = rf"Requested:? {NUMBER},? available:? {NUMBER}"
 
 
 def head(log: Log, requested: int, available: int) -> Diagnosis:
-    return _failed(log, Region.HEAD, requested, available) or _other_head(log, requested, available)
+    return _failed(log, Section.HEAD, requested, available) or _other_head(log, requested, available)
 
 
 def tail(log: Log, requested: int, available: int) -> Diagnosis:
@@ -27,7 +27,7 @@ def tail(log: Log, requested: int, available: int) -> Diagnosis:
     if log.given.variable_arena and requested == records.variable_slot * log.plan.table_slots:
         cause = f"The table of {count(log.plan.table_slots, 'slot')} for the variables does not fit in its own arena."
         return Diagnosis(cause, f"Give that arena {size(log.plan.variable_arena_bytes)}. {log.use().cure}")
-    return _failed(log, Region.TAIL, requested, available) or _unmatched(log, f"{size(requested)} of the tail")
+    return _failed(log, Section.TAIL, requested, available) or _unmatched(log, f"{size(requested)} of the tail")
 
 
 def too_small(log: Log) -> Diagnosis:
@@ -50,7 +50,7 @@ def planner(log: Log, most: int) -> Diagnosis:
     return log.use(f"The request that failed is for {what}. The model is fine: the arena is too small.")
 
 
-def _failed(log: Log, region: Region, requested: int, available: int) -> Diagnosis | None:
+def _failed(log: Log, region: Section, requested: int, available: int) -> Diagnosis | None:
     missing = (requested - available) % 2**32  # `available` wraps if padding takes it below 0
     found = first_to_fail(log.plan.created.demands, region, requested, missing)
     if (node := re.search(rf"\(number {NUMBER}f?\) failed to prepare", log.text)) and not log.given.arena_size:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from arenalab.micro.allocator import ALIGNMENT
 from arenalab.micro.runtime import MicroRuntime
 from arenalab.trace.micro_events import Demand, Use
-from arenalab.trace.words import Region
+from arenalab.trace.words import Section
 
 TENSORS = "TfLiteEvalTensor data"
 FULL_TENSORS = "Persistent TfLiteTensor data"
@@ -53,7 +53,7 @@ def _capacity(runtime: MicroRuntime) -> int:
 
 
 def _with_padding(demands: list[Demand], tail: int) -> Iterator[tuple[Demand, int]]:
-    for request in (demand for demand in demands if demand.region is Region.TAIL):
+    for request in (demand for demand in demands if demand.region is Section.TAIL):
         used = request.bytes + (tail - request.bytes) % request.alignment
         tail -= used
         yield request, used

@@ -7,7 +7,7 @@ from arenalab.micro.support.refusals import purpose
 from arenalab.packing.problem import round_up
 from arenalab.runtime.op import Op
 from arenalab.trace.micro_events import ArenaCreated, Demand, Use
-from arenalab.trace.words import Region
+from arenalab.trace.words import Section
 
 
 def smallest_capacity(demands: Sequence[Demand]) -> tuple[int, Demand | None]:
@@ -19,7 +19,7 @@ def smallest_capacity(demands: Sequence[Demand]) -> tuple[int, Demand | None]:
     for demand in reversed(demands):
         if demand.above > tail:
             tail, deciding = demand.above, demand
-        if demand.region is Region.TAIL:
+        if demand.region is Section.TAIL:
             tail = round_up(tail, demand.alignment) + demand.bytes
     return tail, deciding
 

@@ -10,7 +10,7 @@ from arenalab.micro.sizing.smallest import smallest_capacity
 from arenalab.micro.targets.records import Records
 from arenalab.settings import Settings
 from arenalab.trace.micro_events import Demand, Use
-from arenalab.trace.words import Region
+from arenalab.trace.words import Section
 
 
 class TableDoesNotFit(KernelError):
@@ -26,7 +26,7 @@ def _requests(records: Records, slots: int) -> list[Request]:
 def smallest_own_arena(records: Records, slots: int) -> int:
     """It needs an allocator of its own too."""
     asked = [records.aligned(Use.ALLOCATOR, records.allocator), *_requests(records, slots)] if slots else []
-    return smallest_capacity([Demand(Region.TAIL, *request) for request in asked])[0]
+    return smallest_capacity([Demand(Section.TAIL, *request) for request in asked])[0]
 
 
 def own_arena(settings: Settings, records: Records, slots: int) -> int:
