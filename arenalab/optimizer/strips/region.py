@@ -43,7 +43,7 @@ class Region:
     trimmed: Nodes = frozenset()  # a SLICE first drops the rows that these do not need
     padded: Nodes = frozenset()  # these SAME convolutions become a PAD and a VALID one, which spoils no rows
     remade: Nodes = frozenset()  # these run again for each reader, so that their output need not wait
-    release: Count | None = None  # before this strip all that are left are cut out, so that the whole inputs can die
+    release: Count | None = None  # before this strip, copy out the later ones' rows, to free the region's inputs
     backwards: bool = False  # the last strip runs first, so that the output can trail the input up the arena
 
     @property

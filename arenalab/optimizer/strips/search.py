@@ -141,11 +141,8 @@ class CoverSearch:
     def axis(self, first: int, last: int) -> int | None:
         """The longer side of the output leaves the thinner halo. With overlap rows count double, as they can nest."""
         usable = [axis for axis in (1, 2) if all(self.can_split[axis][first : last + 1])]
-        shape, weights = (
-            self.graph.tensors[self.graph.nodes[last].outputs[0]].shape,
-            {1: 1 + self.prices.overlaps, 2: 1},
-        )
-        return max(usable, key=lambda axis: weights[axis] * shape[axis], default=None)
+        outputs, weights = self.graph.nodes[last].outputs, {1: 1 + self.prices.overlaps, 2: 1}
+        return max(usable, key=lambda axis: weights[axis] * self.graph.tensors[outputs[0]].shape[axis], default=None)
 
     def first_styles(self, first: int, last: int) -> list[Region]:
         """The fewest nodes, the least work, and one between. Each also with what the first node writes made again."""
