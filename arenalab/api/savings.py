@@ -14,6 +14,7 @@ from arenalab.analysis.plans.planning import plan_of, unless_failed
 from arenalab.analysis.plans.verdict import Saving
 from arenalab.analysis.record.recording import record_outline, record_with
 from arenalab.common.errors import ArenalabError
+from arenalab.common.obstacle import Weight, weighing
 from arenalab.common.wording import listing, printable
 from arenalab.graph.loading import load
 from arenalab.graph.model import Model, TensorId
@@ -136,13 +137,16 @@ class _Advisor:
             yield Saving("peak", arena.floor - after.floor, text, is_estimate=True)
 
     def saved_by(self, model: Model | None = None, **changes: Any) -> int:
+        """Nothing, if the change would make it fail or compute wrongly."""
         settings = self.settings.but(order=None, arena_size=None, **changes)  # the trace's model is in order
         inputs = self.trace.model.input_ids
         if shapes := {e.tensor: e.after.shape for _, e in self.trace.events(Resized) if e.tensor in inputs}:
             settings = settings.but(resize={**(settings.resize or {}), **shapes})  # as the user's inputs had it
         model = model or self.trace.model
         trace = record_with(model, settings, inspects=False) if self.trace.has_run else record_outline(model, settings)
-        return self.plan.needed_bytes - plan_of(unless_failed(trace)).needed_bytes
+        changed = plan_of(unless_failed(trace))
+        is_broken = weighing(changed.obstacles, Weight.STOPS, Weight.WRONG)
+        return 0 if is_broken else self.plan.needed_bytes - changed.needed_bytes
 
     def lowered(self, change: Callable[[Block], Block]) -> int:
         return self.arena.floor - _changed(self.arena, change).floor
