@@ -156,3 +156,46 @@ def test_one_buffer_is_a_fault_where_the_real_one_goes_wrong():
 def test_bad_options_are_named(options, said):
     with pytest.raises(UsageError, match=said):
         arenalab.plan(arenalab.example("chain"), **options)
+
+
+def recurrence(seed):
+    """A few random layers on x and the state. One of them is the next state, and the last is the result."""
+    g, random = arenalab.Graph(), np.random.default_rng(seed)
+    values = [g.input("x", (3, 40)), g.input("state", (3, 40))]
+    binary = [g.add, g.mul, g.sub, lambda a, b: g.add(g.dense(a, 40), g.dense(b, 40))]
+    unary = [g.tanh, g.logistic, g.relu, lambda a: g.dense(a, 40), lambda a: g.reshape(a, [3, 40])]
+    unary += [lambda a: g.mul(a, 1.0), lambda a: g.add(a, 0.0)]
+    for _ in range(4):
+        a, b = (values[i] for i in random.integers(1, len(values), 2))
+        layer = random.integers(len(binary) + len(unary))
+        values.append(binary[layer](a, b) if layer < len(binary) else unary[layer - len(binary)](a))
+    g.output(values[random.integers(2, 6)], g.add(g.add(values[0], values[-1]), values[random.integers(1, 6)]))
+    g.signature()
+    return g
+
+
+def stepped(model, in_place):
+    key = next(iter(model.get_signature_list()))
+    inputs, outputs = (
+        {name: create(key, name) for name in model.get_signature_list()[key][side]}
+        for side, create in (
+            ("inputs", model.create_input_buffer_by_name),
+            ("outputs", model.create_output_buffer_by_name),
+        )
+    )
+    for seed, buffer in enumerate(inputs.values()):
+        buffer.write(np.random.default_rng(seed).standard_normal(120, np.float32))
+    model.run_by_name(key, inputs, outputs | dict.fromkeys(in_place, inputs["state"]))
+    return [(inputs["state"] if name in in_place else buffer).read(120, np.float32) for name, buffer in outputs.items()]
+
+
+def test_state_that_fits_in_one_buffer_under_xnnpack_is_right_there():
+    found = []
+    for seed in range(60):
+        graph = recurrence(seed)
+        model, real = arenalab.load(graph.to_bytes()), both(graph)[0]
+        name = next(name for name, index in model.signatures[0].outputs.items() if index == model.main.outputs[0])
+        is_right = np.array_equal(stepped(real, [name]), stepped(real, []))
+        found.append((bool(arenalab.verdict(model, "1M", same_buffer={"state": name})), is_right))
+    assert (True, False) not in found
+    assert found.count((True, True)) > 5 and (False, False) in found

@@ -12,6 +12,7 @@ from arenalab.common.bulk import in_bulk
 from arenalab.graph.in_place import may_overlap
 from arenalab.graph.model import Kind, Node, SubgraphSpec, TensorId
 from arenalab.kernels.control.control_flow import SAFE_SHARING
+from arenalab.lite.delegates.xnnpack.in_place import bears_one_buffer
 from arenalab.runtime.walk import Walk, callees, ids_in
 from arenalab.trace import events
 from arenalab.trace.trace import Trace
@@ -211,7 +212,12 @@ class Audit:
     def _is_sound(self, node: Node, input: TensorId, output: TensorId) -> bool:
         """Whether `output` lies exactly on `input`, or on Micro leads it, in an operator that can bear that."""
         here, there = self._place(input), self._place(output)
-        if not (here and there and here.arena == there.arena and node.outputs[:1] == (output.index,)):
+        if not (here and there and here.arena == there.arena):
+            return False
+        if isinstance(node.stored, tuple) and self.trace.settings.delegate == "xnnpack":
+            graph, is_on_it = self.trace.model.stored.subgraphs[input.subgraph], here.offset == there.offset
+            return is_on_it and bears_one_buffer(graph, node.stored, input.index, output.index)
+        if node.outputs[:1] != (output.index,):
             return False
         states, rule, lead = self.state.tensors, self.trace.overlaps.get(node.op), here.offset - there.offset
         positions = [position for position, index in enumerate(node.inputs) if index == input.index]
