@@ -94,3 +94,11 @@ def test_a_set_is_told_of_other_sdks_and_of_the_chips_ram():
     assert "arduino" in repr(arenalab.verdict([g, g], target="cortex-m4"))
     assert "PSRAM" not in repr(arenalab.verdict([g, g], target="esp32", shared=True))
     assert repr(arenalab.verdict([g, g], target="esp32")).count("PSRAM") == 1
+
+
+def test_only_the_first_model_in_a_shared_arena_can_count_on_zeros(spotter):
+    g = arenalab.Graph("padded")
+    g.output(g.space_to_batch_nd(g.input("x", (1, 3, 3, 1)), [2, 2], [[1, 0], [1, 0]]))
+    assert arenalab.verdict([spotter, g], "1M", target="esp32")
+    assert arenalab.verdict([g, spotter], "1M", target="esp32", shared=True)
+    assert arenalab.verdict([spotter, g], "1M", target="esp32", shared=True) == "cannot tell"

@@ -261,6 +261,30 @@ def test_a_stream_loses_its_state_on_cmsis_nn_but_a_whole_sequence_does_not():
     assert "state of zeros" in arenalab.verdict(stream, target="cortex-m4").reason
 
 
+def test_a_model_that_keeps_other_state_is_a_stream():
+    g = lone("UNIDIRECTIONAL_SEQUENCE_LSTM", "int8")
+    g.assign(g.resource("last", np.zeros(2, np.float32)), g.input("more", (2,)))
+    assert arenalab.verdict(g, target="cortex-m-reference")
+    assert "state of zeros" in arenalab.verdict(g, target="cortex-m4").reason
+
+
+def test_a_harmless_layer_does_not_speak_for_a_wrong_one():
+    g = arenalab.Graph()
+    for zero_point in (0, 5):
+        x = g.input(f"x{zero_point}", (1, 3, 3, 1), "int8", scale=0.5, zero_point=zero_point)
+        g.output(g.space_to_batch_nd(x, [2, 2], [[1, 0], [1, 0]]))
+    assert arenalab.verdict(g, target="cortex-m4") == "does not run"
+
+
+@pytest.mark.parametrize("given", ["cortex-m4", "esp32-p4"])
+def test_what_one_target_gets_wrong_is_not_held_against_the_others(given):
+    g = arenalab.Graph()
+    g.output(g.deconv(g.input("x", (1, 5, 5, 2)), 4, 4, stride=2))
+    model = arenalab.quantize(g)
+    assert not arenalab.verdict(model, target=given)
+    assert repr(arenalab.plan(model, target=given).by_target) == repr(arenalab.plan(model, runtime="micro").by_target)
+
+
 def test_a_large_strided_depthwise_overruns_on_the_s3():
     large, small = (layer("depthwise", (1, side, side, 16), stride=2) for side in (52, 48))
     assert "copies all of them" in arenalab.verdict(large, target="esp32-s3").reason

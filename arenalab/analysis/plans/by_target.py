@@ -7,6 +7,7 @@ from arenalab.analysis.plans import report
 from arenalab.common.bulk import in_bulk
 from arenalab.common.obstacle import Obstacle, Weight, weighing
 from arenalab.common.wording import listing, size
+from arenalab.graph.accelerators import compiled_for
 from arenalab.graph.model import Model
 from arenalab.graph.order import PLANNED_FOR
 from arenalab.micro.offline import LEFT_TO_THE_SANITIZER, STATE
@@ -76,7 +77,10 @@ class ByTarget(dict[str, OnTarget]):
         )
 
 
-def by_target(model: Model, settings: Settings, known: Sequence[Obstacle]) -> ByTarget:
+def by_target(model: Model, settings: Settings, obstacles: Sequence[Obstacle]) -> ByTarget:
+    """`obstacles` are those of the plan for `settings`. What its own rehearsal finds holds for its target alone."""
+    its_own = {each.topic or each.text for each in on_target(model, settings).obstacles}
+    known = [each for each in obstacles if (each.topic or each.text) not in its_own]
     found = {name: settings.but(target=target, sdk=None) for name, target in TARGETS.items()}
     return ByTarget({name: on_target(model, each, known) for name, each in found.items()})
 
@@ -89,7 +93,8 @@ def on_target(model: Model, settings: Settings, known: Sequence[Obstacle] = ()) 
     """
     rehearsal = rehearse(model, settings)
     target, found = rehearsal.target, rehearsal.obstacles
-    judged = LEFT_TO_THE_SANITIZER if weighing(known, Weight.WRONG) else (STATE,)  # a safe lead is not so everywhere
+    is_settled = weighing(known, Weight.WRONG) or compiled_for(model)  # an accelerator orders its own accesses
+    judged = LEFT_TO_THE_SANITIZER if is_settled else (STATE,)  # a safe lead is not so everywhere
     obstacles = [each for topic, each in found.items() if topic not in judged]
     obstacles += [each for each in known if (each.topic or each.text) not in (*found, PLANNED_FOR)]
     own = variable_table.own_arena(settings, target.records, rehearsal.resources.capacity)

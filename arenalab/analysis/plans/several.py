@@ -20,6 +20,7 @@ from arenalab.common.errors import UsageError
 from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.common.wording import capitalized, count, printable, size
 from arenalab.graph.loading import ModelLike, load
+from arenalab.micro.operators.rules import NEEDS_ZEROS
 from arenalab.micro.sizing.smallest import smallest_capacity
 from arenalab.micro.targets.reference import PYTHON
 from arenalab.settings import Settings
@@ -92,7 +93,7 @@ class SeveralPlans:
     def obstacles(self) -> list[Obstacle]:
         together = list(self.plans[0].target.beyond_its_memory(self.needed_bytes))
         alone = [_about(plan, each) for plan in self.plans for each in plan.obstacles if each not in together]
-        return alone + together + (self._state_in_the_head if self.is_shared else [])
+        return alone + together + (self._state_in_the_head + self._unzeroed if self.is_shared else [])
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -160,6 +161,12 @@ class SeveralPlans:
         lost = Obstacle(text, "Give it an arena of its own, or use the model without that plan.", Weight.WRONG)
         exposed = [plan for plan in self.plans if plan.offline and plan.offline.variables]
         return [_about(plan, lost) for plan in exposed] if len(self.plans) > 1 else []
+
+    @property
+    def _unzeroed(self) -> list[Obstacle]:
+        text = "It needs zeros in its tail, which may lie on bytes that an earlier model used while it was set up."
+        used = Obstacle(text, "Put it first, or give it an arena of its own.", Weight.UNSURE)
+        return [_about(plan, used) for plan in self.plans[1:] if NEEDS_ZEROS in {each.topic for each in plan.obstacles}]
 
 
 def _in_one_arena(models: Sequence[Sequence[Demand]]) -> int:

@@ -96,7 +96,8 @@ class MicroContext(Runtime):
 
     def warn(self, obstacles: Iterable[Obstacle], op: Op | None = None) -> None:
         for obstacle in obstacles:
-            if (topic := obstacle.topic or obstacle.text) not in self.obstacles:
+            topic = obstacle.topic or obstacle.text
+            if topic not in self.obstacles or obstacle.outweighs(self.obstacles[topic]):
                 self.obstacles[topic] = obstacle
                 subgraph, node = (op.subgraph, op.index) if op else (0, None)
                 self.subgraphs[subgraph].record(Warned(obstacle, node), caller())

@@ -27,7 +27,7 @@ def about(op: Op, row: Row, has_users_kernel: bool) -> Iterator[Obstacle]:
         yield missing._replace(weight=Weight.WRONG).after(f"Micro does not check {where}, and goes wrong there: it has")
     if op.optional(0) and op.outputs and not has_users_kernel:
         for rule in row.obstacles:
-            yield from (obstacle._replace(topic=rule.__name__) for obstacle in rule(op))
+            yield from (obstacle._replace(topic=obstacle.topic or rule.__name__) for obstacle in rule(op))
     for output in op.outputs:
         if isinstance(output, FixedTensor) and output.true_shape != output.shape:
             yield _wrong_shape(op, output, "" if has_users_kernel else row.checks_output)

@@ -304,14 +304,19 @@ def mishandles_groups(op: Op) -> Iterator[Obstacle]:
         yield wrong(op, "CMSIS-NN reads the biases of its later groups although there are none", cures.ZERO_BIAS)
 
 
+STREAMING = ("ASSIGN_VARIABLE", "CIRCULAR_BUFFER", "SVDF")
+
+
 def forgets_its_state(op: Op) -> Iterator[Obstacle]:
-    """With one time step in each invoke, the state is all that a model has of the past."""
+    """That harms only a model that is fed a stream: one that takes a step at a time, or keeps other state too."""
     x = op.input(0)
     if x.type == "float32" or x.rank != 3:
         return
     fault = "CMSIS-NN starts from a state of zeros at every invoke, where the reference kernel carries its state on"
     found = wrong(op, fault, "Give it a whole sequence at once, or for a stream choose a -reference target")
-    yield found if x.shape[0 if op.options["time_major"] else 1] == 1 else found._replace(weight=Weight.NOTE)
+    keeps_more = any(node.op in STREAMING for node in op.host.model.subgraphs[op.subgraph].nodes)
+    is_stream = x.shape[0 if op.options["time_major"] else 1] == 1 or keeps_more
+    yield found if is_stream else found._replace(weight=Weight.NOTE)
 
 
 def asserts(op: Op) -> Iterator[Obstacle]:
