@@ -20,14 +20,11 @@ class Obstacle(NamedTuple):
     text: str
     cure: str = ""  # what to do about it
     weight: Weight = Weight.STOPS
-    topic: str = ""  # of several with one topic, the first of the heaviest speaks for all
+    topic: str = ""  # of several with one topic, the first speaks for all
     overruns: bool = False  # a kernel writes outside its buffers, so what it spoils depends on the plan
 
     def __str__(self) -> str:
         return f"{self.text} {self.cure}".rstrip()
-
-    def outweighs(self, other: "Obstacle") -> bool:
-        return list(Weight).index(self.weight) < list(Weight).index(other.weight)
 
     def after(self, opening: str) -> "Obstacle":
         """A rule that does not know the node's place gives only clauses. This makes sentences of them."""

@@ -158,3 +158,10 @@ def test_nodes_that_xnnpack_takes_and_then_cannot_build():
     ours = [arenalab.plan(content, delegate="xnnpack").runs for content, _ in cases]
     assert ours == [outcome.runs for outcome in outcomes("xnnpack", cases)]
     assert 3 < sum(ours) < len(ours) - 3
+
+
+@pytest.mark.parametrize("options", [{}, {"delegate": "none", "preserve_all_tensors": True}])
+def test_no_saving_is_advised_that_makes_the_outputs_wrong(options):
+    verdict = arenalab.verdict(arenalab.example("alias_overwrite"), 50, **options)
+    assert verdict == "does not fit"
+    assert not {"delegate", "kernels", "lives"} & {saving.lever for saving in verdict.savings}

@@ -178,10 +178,3 @@ def test_wrong_outputs_never_fit():
     assert not arenalab.check(broken) and arenalab.check(broken, sharing="safe")
     assert arenalab.verdict(broken, "1M", delegate="none", sharing="safe")
     assert not arenalab.verdict(arenalab.example("tour"), "1M", runtime="micro", offsets={"x": 0, "skip": 0})
-
-
-@pytest.mark.parametrize("options", [{}, {"delegate": "none", "preserve_all_tensors": True}])
-def test_no_saving_is_advised_that_makes_the_outputs_wrong(options):
-    verdict = arenalab.verdict(arenalab.example("alias_overwrite"), 50, **options)
-    assert verdict == "does not fit"
-    assert not {"delegate", "kernels", "lives"} & {saving.lever for saving in verdict.savings}

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from arenalab.common.errors import KernelError, UsageError
-from arenalab.common.obstacle import Obstacle
+from arenalab.common.obstacle import Obstacle, Weight
 from arenalab.graph.model import Kind, Model, TensorId
 from arenalab.micro.allocator import Allocator, Request
 from arenalab.micro.operators import kernels  # noqa: F401  (they register themselves)
@@ -95,9 +95,11 @@ class MicroContext(Runtime):
         self.warn(node_obstacles.about(op, row, op.has_users_kernel), op)
 
     def warn(self, obstacles: Iterable[Obstacle], op: Op | None = None) -> None:
+        """A topic is told once, unless it gets worse."""
+        heaviest_first = list(Weight)
         for obstacle in obstacles:
-            topic = obstacle.topic or obstacle.text
-            if topic not in self.obstacles or obstacle.outweighs(self.obstacles[topic]):
+            earlier = self.obstacles.get(topic := obstacle.topic or obstacle.text)
+            if not earlier or heaviest_first.index(obstacle.weight) < heaviest_first.index(earlier.weight):
                 self.obstacles[topic] = obstacle
                 subgraph, node = (op.subgraph, op.index) if op else (0, None)
                 self.subgraphs[subgraph].record(Warned(obstacle, node), caller())
