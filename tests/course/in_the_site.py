@@ -129,11 +129,11 @@ def test_an_opened_model_goes_to_no_server_and_is_there_after_a_reload(page, ser
         page.locator(".jp-OutputArea").get_by_role("button", name="Open").first.click()
     chooser.value.set_files(tmp_path / "mine.tflite")
     page.locator(".al").first.get_by_text("narrow").first.wait_for(state="attached")
-    page.get_by_text('keeps it as "opened/mine.tflite"').wait_for()
+    page.get_by_text('has it as "mine.tflite"').wait_for()
 
     page.reload()
     page.wait_for_function(KERNEL_IS_IDLE)
-    kept = execute(page, "import arenalab; print(arenalab.load('opened/mine.tflite').content.hex())")
+    kept = execute(page, "import arenalab; print(arenalab.load('mine.tflite').content.hex())")
     assert kept == (tmp_path / "mine.tflite").read_bytes().hex()
 
 
@@ -144,6 +144,7 @@ def test_the_stop_button_offers_the_restart_that_ends_an_endless_cell(page, serv
     page.keyboard.press("Shift+Enter")
     page.locator("[data-command='notebook:interrupt-kernel']").first.click()
     page.get_by_role("button", name="Restart Python").click()
+    page.locator(".jp-Dialog .jp-mod-accept").click()
     page.wait_for_function(KERNEL_IS_IDLE)
     assert execute(page, "print(6 * 7)") == "42"
     assert "while True" in page.locator(".jp-CodeCell").first.inner_text()

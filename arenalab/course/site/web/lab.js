@@ -1,6 +1,5 @@
 // Two things that JupyterLab does otherwise in the browser: stopping a cell, and keeping a file that a stepper opened.
 
-const KEPT_IN = "opened";
 const PATIENCE = 1000; // milliseconds for a cell to end by itself
 
 /** @returns {any} */
@@ -14,7 +13,7 @@ function notify(message, options) {
 /** Python cannot be interrupted on a server of plain files, so the stop button offers what does end a cell. */
 function offerARestart() {
   const session = lab().shell.currentWidget?.sessionContext;
-  const restart = { label: "Restart Python", displayType: "accent", callback: () => session.restartKernel() };
+  const restart = { label: "Restart Python", displayType: "accent", commandId: "kernelmenu:restart" };
   setTimeout(() => {
     if (session?.session?.kernel?.status !== "busy") return;
     const message =
@@ -32,9 +31,8 @@ async function keep(file) {
     reader.readAsDataURL(file);
   });
   const stored = (/** @type {string} */ path) => contents.get(path, { format: "base64" }).catch(() => null);
-  if (!(await stored(KEPT_IN))) await contents.save(KEPT_IN, { type: "directory" });
   for (let number = 1; ; number++) {
-    const path = `${KEPT_IN}/${number > 1 ? `${number}-` : ""}${file.name}`;
+    const path = `${number > 1 ? `${number}-` : ""}${file.name}`;
     const found = await stored(path);
     if (!found) await contents.save(path, { type: "file", format: "base64", content });
     if (!found || found.content === content) return path;
@@ -47,7 +45,7 @@ function keepWhatIsOpened({ target }) {
   if (!file) return;
   keep(file).then(
     (path) =>
-      notify(`This browser keeps it as "${path}". Give that path to arenalab after a reload.`, { autoClose: 12_000 }),
+      notify(`The file browser now has it as "${path}". Give that name to arenalab after a reload.`, { autoClose: 12_000 }),
     () => notify("This browser cannot store the file, so open it again after a reload.", { autoClose: false }),
   );
 }
