@@ -85,9 +85,11 @@ def plan_bundle(
     model: ModelLike, run: bool = False, inputs: Inputs = None, **options: Unpack[Options]
 ) -> "BundlePlan | None":
     """None unless it is a `.litertlm` with several models, and the options are about all of them."""
+    if len(members := bundled(model)) < 2:  # before the options are read, as one may be an iterator
+        return None
     settings = Settings().but(**options)
     is_about_one = run or inputs is not None or any(getattr(settings, name) for name in ABOUT_ONE_MODEL)
-    if is_about_one or settings.runtime != "lite" or len(members := bundled(model)) < 2:
+    if is_about_one or settings.runtime != "lite":
         return None
     from arenalab.analysis.plans.bundle import BundlePlan  # most plans never need it
 
