@@ -16,8 +16,11 @@ from arenalab.analysis.record.recording import record_outline, record_with
 from arenalab.api.savings import ways_to_save
 from arenalab.common.arguments import checked
 from arenalab.common.errors import UsageError
+from arenalab.common.obstacle import Weight, weighing
+from arenalab.common.wording import quoted
 from arenalab.graph.cache import kv_cache
 from arenalab.graph.loading import ModelLike, bundled, load
+from arenalab.graph.model import Model
 from arenalab.options import Options, VerdictOptions
 from arenalab.settings import Settings
 from arenalab.trace.trace import Trace
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
     from arenalab.analysis.plans.bundle import BundlePlan
     from arenalab.analysis.plans.several import Models, SeveralPlans
 
-ABOUT_ONE_MODEL = ("signature", "resize", "order", "keep", "offsets")
+ABOUT_ONE_MODEL = ("resize", "order", "keep", "offsets")
 
 
 @overload
@@ -93,13 +96,24 @@ def plan_bundle(
         return None
     from arenalab.analysis.plans.bundle import BundlePlan  # most plans never need it
 
-    plans = []
-    for member in map(load, members):
-        has_no_cache = settings.same_buffer == "cache" and not kv_cache(member)
-        plans.append(plan_of(record_outline(member, settings.but(same_buffer={}) if has_no_cache else settings)))
+    models = [load(member) for member in members]
+    if settings.signature and not any(_has_signature(each, settings) for each in models):
+        raise UsageError(f"None of its models has a signature {quoted(settings.signature)}. Plan one, to list its own.")
+    plans = [plan_of(record_outline(each, _for_member(each, settings))) for each in models]
     total = sum(each.needed_bytes for each in plans)
     found = [_with_longest_context(each, total - each.needed_bytes) for each in plans]
-    return BundlePlan(Path(str(model)).name, [each for each in found if isinstance(each, LitePlan)], settings)
+    bundle = BundlePlan(Path(str(model)).name, [each for each in found if isinstance(each, LitePlan)], settings)
+    return replace(bundle, savings=ways_to_save(bundle.largest)) if bundle.verdict.is_over_budget else bundle
+
+
+def _has_signature(model: Model, settings: Settings) -> bool:
+    return any(each.key == settings.signature for each in model.signatures)
+
+
+def _for_member(model: Model, settings: Settings) -> Settings:
+    """A signature and the KV cache are about those models of a bundle that have them."""
+    settings = settings if _has_signature(model, settings) else settings.but(signature=None)
+    return settings.but(same_buffer={}) if settings.same_buffer == "cache" and not kv_cache(model) else settings
 
 
 @checked
@@ -120,7 +134,9 @@ def advised(trace: Trace) -> Plan:
 def _with_longest_context(found: Plan, others: int = 0) -> Plan:
     """`others` is what other models take of the budget."""
     budget = found.budget_bytes
-    if not (budget and isinstance(found, LitePlan) and found.cache.context and found.runs):
+    if not (budget and isinstance(found, LitePlan) and found.cache.context):
+        return found
+    if weighing(found.obstacles, Weight.STOPS, Weight.WRONG):
         return found
     from arenalab.analysis.plans.context import longest_context
 

@@ -97,3 +97,19 @@ def test_a_longer_prompt_is_never_derived_to_need_less():
 def test_a_report_is_no_longer_for_more_layers():
     few, many = (str(arenalab.plan(llama(n, 256, 8), delegate="xnnpack")).splitlines() for n in (2, 8))
     assert len(many) <= len(few) <= 45
+
+
+def test_a_cache_that_is_read_after_its_update_cannot_be_written_in_place():
+    g = arenalab.Graph()
+    old = g.input("kv_cache", (1, 16, 8))
+    new = g.dynamic_update_slice(old, g.input("row", (1, 1, 8)), g.input("at", (3,), "int32"))
+    g.output(new, g.sub(new, old))
+    g.signature()
+    assert "cache" not in {saving.lever for saving in arenalab.verdict(g, 100).savings}
+    in_place = arenalab.verdict(g, "1M", same_buffer="cache")
+    assert in_place == "does not run" and "longest context" not in repr(in_place)
+
+
+def test_options_beside_a_finished_plan_are_refused():
+    with pytest.raises(arenalab.ArenalabError, match="already planned"):
+        arenalab.costs(arenalab.plan(arenalab.example("chain")), target="cortex-m4")

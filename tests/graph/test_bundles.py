@@ -138,6 +138,11 @@ def test_a_litertlm_gets_one_report_on_all_its_models(tmp_path):
     plan = arenalab.plan(path, external="io", same_buffer="cache")
     assert plan.needed_bytes == sum(each.needed_bytes for each in alone)
     assert "tf_lite_embedder" in str(plan) and "KV cache" in str(plan) and len(plan.to_dict()["models"]) == 2
+    decoding = arenalab.plan(A).needed_bytes + arenalab.plan(decoder, signature="decode").needed_bytes
+    assert arenalab.plan(path, signature="decode").needed_bytes == decoding
+    assert "cache" in {saving.lever for saving in arenalab.verdict(path, 100).savings}
+    with pytest.raises(arenalab.ArenalabError, match="None of its models"):
+        arenalab.plan(path, signature="encode")
     options = {"external": "io", "same_buffer": "cache", "delegate": "none"}
     assert arenalab.verdict(path, plan.needed_bytes, **options)
     short = arenalab.verdict(path, plan.needed_bytes - 1, **options)

@@ -8,7 +8,7 @@ from typing import Any
 from arenalab.analysis.plans import report
 from arenalab.analysis.plans.card import BAD, NEUTRAL, card
 from arenalab.analysis.plans.lite_plan import LitePlan
-from arenalab.analysis.plans.verdict import Verdict, judge
+from arenalab.analysis.plans.verdict import Saving, Verdict, judge
 from arenalab.common.obstacle import Obstacle
 from arenalab.common.wording import count, printable, size
 from arenalab.settings import Settings
@@ -21,7 +21,12 @@ class BundlePlan:
     name: str
     plans: Sequence[LitePlan]
     settings: Settings
+    savings: tuple[Saving, ...] = ()  # in the largest model, if they are over their budget
     code_bytes = None
+
+    @property
+    def largest(self) -> LitePlan:
+        return max(self.plans, key=lambda plan: plan.needed_bytes)
 
     @property
     def needed_bytes(self) -> int:
@@ -47,7 +52,8 @@ class BundlePlan:
     @cached_property
     def verdict(self) -> Verdict:
         verdict = judge(printable(self.name), self.plans[0].title, self, self.settings.budget, self.settings)
-        return replace(verdict, notes=(*(note for plan in self.plans for note in plan.notes()), *verdict.notes))
+        notes = (*(note for plan in self.plans for note in plan.notes()), *verdict.notes)
+        return replace(verdict, notes=notes, savings=self.savings)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -61,7 +67,7 @@ class BundlePlan:
     def __repr__(self) -> str:
         rows = [("needs", "file", "model")]
         rows += [(f"{plan.needed_bytes:,}", f"{plan.flash_bytes:,}", self._name(plan)) for plan in self.plans]
-        largest = max(self.plans, key=lambda plan: plan.needed_bytes)
+        largest = self.largest
         alone = f"For another, give its name after a colon. The largest is {printable(largest.outline.model.name)}."
         return "\n\n".join(filter(None, [repr(self.verdict), f"{report.table(rows, 2)}\n{alone}", *largest.sections()]))
 

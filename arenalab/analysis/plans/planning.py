@@ -9,7 +9,8 @@ from arenalab.analysis.plans.delegated_plan import DelegatedPlan
 from arenalab.analysis.plans.lite_plan import LitePlan
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.record.recording import record_other_entries, record_outline
-from arenalab.common.errors import KernelError
+from arenalab.common.errors import KernelError, UsageError
+from arenalab.common.wording import listing
 from arenalab.graph.loading import ModelLike, load
 from arenalab.options import Options
 from arenalab.settings import Settings
@@ -39,6 +40,8 @@ def plan_of(trace: Trace) -> Plan:
 
 
 def as_plan(planned: Planned, options: Mapping[str, Any]) -> Plan:
+    if options and isinstance(planned, Plan | Trace):
+        raise UsageError(f"It is already planned, so {listing(options)} would change nothing. Give the model instead.")
     if isinstance(planned, Plan):
         return planned
     return plan_of(planned) if isinstance(planned, Trace) else plan_model(planned, **options)
