@@ -45,7 +45,9 @@ function keepWhatIsOpened({ target }) {
   if (!file) return;
   keep(file).then(
     (path) =>
-      notify(`The file browser now has it as "${path}". Give that name to arenalab after a reload.`, { autoClose: 12_000 }),
+      notify(`The file browser now has it as "${path}". Give that name to arenalab after a reload.`, {
+        autoClose: 12_000,
+      }),
     () => notify("This browser cannot store the file, so open it again after a reload.", { autoClose: false }),
   );
 }
