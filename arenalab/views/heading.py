@@ -10,6 +10,7 @@ from arenalab.analysis.plans.micro_plan import MicroPlan
 from arenalab.analysis.plans.plan import Plan
 from arenalab.analysis.plans.verdict import Outcome, Verdict
 from arenalab.common import wording
+from arenalab.common.obstacle import Weight, weighing
 from arenalab.common.wording import listing, printable, size
 from arenalab.graph.edited import sizing_mark
 from arenalab.graph.lookup import find_tensor
@@ -84,6 +85,6 @@ def _option(trace: Trace, name: str, value: Any) -> str:
 
 def _briefly(verdict: Verdict) -> str:
     if verdict.outcome is Outcome.DOES_NOT_RUN:
-        return str(verdict.outcome)
+        return f"{verdict.outcome}{' correctly' * bool(weighing(verdict.obstacles, Weight.WRONG))}"
     amount = f"{'at least ' if verdict.is_lower_bound else 'about ' * verdict.is_estimate}{size(verdict.needed_bytes)}"
     return f"{amount} of {size(verdict.budget_bytes)}: {verdict.outcome}" if verdict.budget_bytes else f"needs {amount}"
