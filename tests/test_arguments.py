@@ -154,6 +154,12 @@ def stepper(made=arenalab.step(MODEL, controls=False)):  # noqa: B008, since mak
     return made
 
 
+def editor():
+    made = arenalab.edit(MODEL)
+    made.what_if(alignment=16)
+    return made
+
+
 def record_on_micro(**options):
     return arenalab.record(MODEL, **{"runtime": "micro"} | options)
 
@@ -287,6 +293,13 @@ CASES = [
     method(stepper, "move", tensor="a", offset=64),
     method(stepper, "open_model", model=tiny().to_bytes()),
     method(stepper, "to_html"),
+    method(stepper, "as_page"),
+    method(stepper, "step_into"),
+    method(lambda: arenalab.step(MODEL, controls=False), "open_inputs", inputs=X),
+    method(editor, "apply", "filters", do="delete", node="a"),
+    method(editor, "remove", entry=0),
+    method(editor, "save", path="edited.tflite"),
+    method(editor, "move", tensor="x", offset=640),
     *(method(lambda: PLAN, name) for name in ("to_json", "to_csv")),
     method(lambda: PLAN, "offset", tensor=0),
     method(lambda: TRACE, "state", step=0),

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from dataclasses import fields
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -77,3 +78,12 @@ def test_the_table_of_upstream_names_is_true():
 def test_the_scripts_modules_can_be_joined():
     names = re.findall(r"(?m)^(?:function|const|class) (\w+)", script())
     assert len(names) == len(set(names)) > 0
+
+
+def test_no_type_name_is_defined_twice():
+    names = Counter(
+        name
+        for path in PACKAGE.rglob("*.py")
+        for name in re.findall(r"(?m)^(?:class |(?=\w+ = ))([A-Z][a-z]\w*)", path.read_text(encoding="utf-8"))
+    )
+    assert [name for name, times in names.items() if times > 1] == []

@@ -20,7 +20,7 @@ class Obstacle(NamedTuple):
     text: str
     cure: str = ""  # what to do about it
     weight: Weight = Weight.STOPS
-    topic: str = ""  # of several with one topic, the first speaks for all
+    topic: str = ""  # of several with one topic, the first of the heaviest speaks for all
     overruns: bool = False  # a kernel writes outside its buffers, so what it spoils depends on the plan
 
     def __str__(self) -> str:
