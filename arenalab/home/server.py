@@ -27,7 +27,7 @@ class Served(NamedTuple):
     model: Model | None
 
 
-class Guarded(RequestHandler):
+class LocalOnly(RequestHandler):
     """The token is in the path, since a cookie would also go to every other port of this machine."""
 
     def initialize(self, served: Served) -> None:
@@ -44,7 +44,7 @@ class Guarded(RequestHandler):
         self.finish("Open the address that <code>arenalab open</code> printed. It is new each time.")
 
 
-class PageFiles(Guarded):
+class PageFiles(LocalOnly):
     def get(self, token: str, name: str) -> None:
         self.set_header("Content-Type", f"text/{'javascript' if name else 'html'}; charset=utf-8")
         self.set_header("Cache-Control", "no-store")  # the page may hold the user's model
@@ -52,7 +52,7 @@ class PageFiles(Guarded):
         self.write(self.served.files[name or "index.html"])
 
 
-class PageSocket(Guarded, WebSocketHandler):
+class PageSocket(LocalOnly, WebSocketHandler):
     session: PageSession | None = None
 
     def open(self, *_: str, **__: str) -> None:

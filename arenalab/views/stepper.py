@@ -225,7 +225,8 @@ class Stepper(widgets.VBox):
 
     def open_model(self, model: ModelLike, name: str = "model") -> None:
         """Show another model, with the same budget. What-ifs that hold for any model stay, until a reset."""
-        own = {option: getattr(self.trace.settings, option) for option in ("runtime", "kernels", "target", "delegate")}
+        carried = "runtime", "kernels", "target", "sdk", "delegate"
+        own = {option: getattr(self.trace.settings, option) for option in carried}
         first, changes = self._what_ifs.for_another_model() if self._what_ifs else (own, {})
         what_ifs = Variations(load(model, name), first)
         trace, notice = what_ifs.attempt(changes, self._diagnosis) if changes else (what_ifs.original, {})

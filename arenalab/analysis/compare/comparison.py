@@ -30,7 +30,7 @@ def compare(a: Plan | Trace, b: Plan | Trace) -> "Comparison":
     return Comparison(a if isinstance(a, Plan) else plan_of(a), b if isinstance(b, Plan) else plan_of(b))
 
 
-class Size(NamedTuple):
+class Figure(NamedTuple):
     name: str
     before: int
     after: int
@@ -70,15 +70,15 @@ class Comparison:
     after: Plan
 
     @property
-    def sizes(self) -> list[Size]:
+    def sizes(self) -> list[Figure]:
         """The total, and then its parts: the planned arena (Micro: the head), what is never reused, and the rest."""
         a, b = self.before, self.after
         return [
-            Size("total", a.needed_bytes, b.needed_bytes),
-            Size("arena", a.arena_bytes, b.arena_bytes),
-            Size("persistent", a.persistent_bytes, b.persistent_bytes),
-            Size("other", *(plan.needed_bytes - plan.arena_bytes - plan.persistent_bytes for plan in (a, b))),
-            Size("floor", a.floor_bytes, b.floor_bytes),
+            Figure("total", a.needed_bytes, b.needed_bytes),
+            Figure("arena", a.arena_bytes, b.arena_bytes),
+            Figure("persistent", a.persistent_bytes, b.persistent_bytes),
+            Figure("other", *(plan.needed_bytes - plan.arena_bytes - plan.persistent_bytes for plan in (a, b))),
+            Figure("floor", a.floor_bytes, b.floor_bytes),
         ]
 
     @cached_property

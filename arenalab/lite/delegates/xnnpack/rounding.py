@@ -21,24 +21,23 @@ from arenalab.runtime.acceptance import data_of
 from arenalab.runtime.op import Invoke, Kernel, Op
 from arenalab.runtime.tensor import Tensor
 
-Array = np.ndarray
 ADD_BITS = 21  # of the larger multiplier
 PIXEL_BITS = 11  # of a place between two pixels
-CURVES: dict[str, Callable[[Array], Array]] = {
+CURVES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "LOGISTIC": lambda x: 1 / (1 + np.exp(-x)),
     "TANH": np.tanh,
     "ELU": lambda x: np.where(x < 0, np.expm1(x), x),
 }
 
 
-def layer(op: Op) -> Array:
+def layer(op: Op) -> np.ndarray:
     """The same sums as the reference kernel's, rounded once."""
     sums, x, y = op.state.integer_sums(), op.state.x, op.output
     factors = scale32(x) * np.array(op.state.weight_scales, float32) / scale32(y)
     return np.rint(sums.astype(float32) * factors) + y.zero_point
 
 
-def add(op: Op) -> Array:
+def add(op: Op) -> np.ndarray:
     """In fixed point, with one shift for both operands. Halves go up."""
     a, b, y = op.input(0), op.input(1), op.output
     factors = float(scale32(a) / scale32(y)), float(scale32(b) / scale32(y))
@@ -47,14 +46,14 @@ def add(op: Op) -> Array:
     return _shifted(p + q if op.name == "ADD" else p - q, shift) + y.zero_point
 
 
-def mul(op: Op) -> Array:
+def mul(op: Op) -> np.ndarray:
     a, b, y = op.input(0), op.input(1), op.output
     if a is b:  # it becomes a square, which is looked up like a curve
         return _stored(np.square(dequantize(op)), y)
     return np.rint((_steps(a) * _steps(b)).astype(float32) * (scale32(a) * scale32(b) / scale32(y))) + y.zero_point
 
 
-def reduce(op: Op) -> Array:
+def reduce(op: Op) -> np.ndarray:
     """The input's zero point comes off after the scaling, as a part of the output's."""
     x, y = op.input(0), op.output
     sums = x.array.sum(tuple({axis % x.rank for axis in op.input(1).array.flat}), np.int32)
@@ -63,27 +62,27 @@ def reduce(op: Op) -> Array:
     return np.rint(sums.astype(float32) * factor + (float32(y.zero_point) - float32(count * x.zero_point) * factor))
 
 
-def max_pool(op: Op) -> Array:
+def max_pool(op: Op) -> np.ndarray:
     """Only the bounds of its activation are rounded."""
     x = op.input(0)
     return pool_window(op).slide(x.array, fill=np.iinfo(x.dtype).min).max(TAPS)
 
 
-def curve(op: Op) -> Array:
+def curve(op: Op) -> np.ndarray:
     return _stored(CURVES[op.name](dequantize(op).astype(np.float64)).astype(float32), op.output)
 
 
-def dequantize(op: Op) -> Array:
+def dequantize(op: Op) -> np.ndarray:
     return _steps(op.input(0)).astype(float32) * scale32(op.input(0))
 
 
-def quantize(op: Op) -> Array:
+def quantize(op: Op) -> np.ndarray:
     """It multiplies by the scale's inverse, where the reference kernel divides."""
     x, y = op.input(0), op.output
     return rescale(op) if x.type in QUANTIZED else np.rint(x.array * (1 / scale32(y))) + y.zero_point
 
 
-def rescale(op: Op) -> Array:
+def rescale(op: Op) -> np.ndarray:
     """The factor is kept in 256ths, so a result can be further from the true one than half a step."""
     x, y = op.input(0), op.output
     steps, factor = _steps(x), scale32(x) / scale32(y)
@@ -91,7 +90,7 @@ def rescale(op: Op) -> Array:
     return _shifted(steps * np.where(steps > 0, above, below), 8) + y.zero_point
 
 
-def resize_bilinear(op: Op) -> Array:
+def resize_bilinear(op: Op) -> np.ndarray:
     image = op.input(0).array.astype(np.int64)
     corners = op.options["align_corners"]
     centers = op.options["half_pixel_centers"] and not corners
@@ -106,7 +105,7 @@ def resize_bilinear(op: Op) -> Array:
     return _shifted(image, 2 * PIXEL_BITS)
 
 
-RULES: dict[str, Callable[[Op], Array]] = {
+RULES: dict[str, Callable[[Op], np.ndarray]] = {
     **dict.fromkeys(["CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "FULLY_CONNECTED", "BATCH_MATMUL"], layer),
     **dict.fromkeys(["ADD", "SUB"], add),
     **dict.fromkeys(["MEAN", "SUM"], reduce),
@@ -139,7 +138,7 @@ def with_its_rounding(op: Op) -> Kernel | None:
     return replace(kernel, prepare=prepare)
 
 
-def _clamped(op: Op, results: Array) -> Array:
+def _clamped(op: Op, results: np.ndarray) -> np.ndarray:
     y = op.output
     if y.type not in QUANTIZED:
         return results
@@ -148,13 +147,13 @@ def _clamped(op: Op, results: Array) -> Array:
     return np.clip(results, *bounds.astype(results.dtype))
 
 
-def _steps(x: Tensor) -> Array:
+def _steps(x: Tensor) -> np.ndarray:
     return x.array.astype(np.int32) - x.zero_point
 
 
-def _stored(reals: Array, y: Tensor) -> Array:
+def _stored(reals: np.ndarray, y: Tensor) -> np.ndarray:
     return np.rint(reals * (1 / scale32(y)) + y.zero_point)
 
 
-def _shifted(values: Array, bits: int) -> Array:
+def _shifted(values: np.ndarray, bits: int) -> np.ndarray:
     return (values + (1 << (bits - 1))) >> bits
