@@ -1,5 +1,7 @@
 """What each command does. One returns True for a finding, and imports only what it needs."""
 
+import atexit
+import gc
 import json
 import sys
 from argparse import Namespace
@@ -34,6 +36,7 @@ def plan(arguments: Namespace) -> bool:
     from arenalab.analysis.plans.planning import unless_failed
     from arenalab.api.planning import advised, plan_bundle, trace_for
 
+    atexit.register(gc.freeze)  # Python would otherwise search the whole plan for garbage as it exits
     if arguments.by_target:
         return _plan_by_target(arguments)
     if arguments.others or arguments.shared:

@@ -42,7 +42,8 @@ def _peak(trace: Trace, state: State, arena: Layout, groups: Mapping[TensorId, s
     rows += [_row(trace, state, blocks, groups) for blocks in alive[:shown]]
     where = "before the first node" if node is None else f"at {trace.node_label(subgraph, node)}"
     more = [f"  and {count(sum(map(len, alive[shown:])), 'smaller one')}"] if alive[shown:] else []
-    return "\n".join([f"The peak is {where}, where {size(arena.floor)} are alive:", table(rows, numeric=2), *more])
+    opening = f"The peak is {where}, where {size(arena.floor)} are alive. That is the floor:"
+    return "\n".join([opening, table(rows, numeric=2), *more])
 
 
 def _row(
