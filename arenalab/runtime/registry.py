@@ -46,7 +46,8 @@ def kernel(
     """
 
     def register(prepare: P) -> P:
-        is_builtin = prepare.__module__.startswith(("arenalab.kernels", "arenalab.lite", "arenalab.micro"))
+        module = prepare.__module__ or ""  # a function that `exec` made may have none
+        is_builtin = module.startswith(("arenalab.kernels", "arenalab.lite", "arenalab.micro"))
         is_builtin &= not prepare.__module__.endswith(".memory_only")  # no real runtime has those
         for op in ops:
             _kernels[op, runtime, is_builtin] = Kernel(op, prepare, init, tuple(types), operand, in_place, is_builtin)
