@@ -16,6 +16,9 @@ Invoke = Callable[[], None]
 Prepare = Callable[["Op"], Invoke]
 
 
+KERNEL_PACKAGES = ("arenalab.kernels", "arenalab.lite", "arenalab.micro")
+
+
 @dataclass(frozen=True)
 class Kernel:
     op: str
@@ -25,6 +28,11 @@ class Kernel:
     operand: int = 0  # the input that holds the data, as against a shape, an axis or a condition
     in_place: InPlace | None = None
     is_builtin: bool = False
+
+    @property
+    def is_users(self) -> bool:
+        """A memory-only node's kernel is in no real runtime, and no user's either."""
+        return not (self.prepare.__module__ or "").startswith(KERNEL_PACKAGES)
 
 
 class Op:

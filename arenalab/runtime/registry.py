@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeVar
 
 from arenalab.common.arguments import FLAG, Count, Rule, checked, list_of, whole
 from arenalab.graph.in_place import IN_PLACE, InPlace
-from arenalab.runtime.op import Kernel, Op, Prepare
+from arenalab.runtime.op import KERNEL_PACKAGES, Kernel, Op, Prepare
 from arenalab.settings import RuntimeName
 
 P = TypeVar("P", bound=Prepare)
@@ -47,8 +47,8 @@ def kernel(
 
     def register(prepare: P) -> P:
         module = prepare.__module__ or ""  # a function that `exec` made may have none
-        is_builtin = module.startswith(("arenalab.kernels", "arenalab.lite", "arenalab.micro"))
-        is_builtin &= not prepare.__module__.endswith(".memory_only")  # no real runtime has those
+        is_builtin = module.startswith(KERNEL_PACKAGES)
+        is_builtin &= not module.endswith(".memory_only")  # no real runtime has those
         for op in ops:
             _kernels[op, runtime, is_builtin] = Kernel(op, prepare, init, tuple(types), operand, in_place, is_builtin)
         return prepare

@@ -148,7 +148,7 @@ def _is_alike(one: Step, other: Step) -> bool:
 def _users_files(model: Model, settings: Settings) -> frozenset[str]:
     operators = {node.op for graph in model.stored.subgraphs for node in graph.nodes}
     kernels = filter(None, (find_kernel(op, settings.runtime) for op in operators))
-    own = [k.prepare for k in kernels if not (k.is_builtin or k.prepare.__module__.startswith("arenalab.kernels"))]
+    own = [k.prepare for k in kernels if k.is_users]
     lines = map(line_of, [*given_functions(settings).values(), *own])
     return frozenset(line.file if line else "" for line in lines)
 
