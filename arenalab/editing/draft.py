@@ -13,7 +13,7 @@ from arenalab.common.arguments import shown
 from arenalab.common.errors import UsageError
 from arenalab.common.wording import listing
 from arenalab.graph.lookup import labels
-from arenalab.graph.model import OPTIONAL, Model, Node, TensorSpec
+from arenalab.graph.model import OPTIONAL, Model, Node, TensorId, TensorSpec
 
 INPUT = "INPUT"  # a graph's input is edited as a node that reads nothing
 
@@ -45,8 +45,8 @@ class GraphDraft:
 
     @classmethod
     def of(cls, model: Model) -> "GraphDraft":
-        main = model.main
-        keys = tuple(label for id, label in labels(model).items() if id.subgraph == 0)
+        main, named = model.main, labels(model)
+        keys = tuple(named[TensorId(0, index)] for index in range(len(main.tensors)))
         nodes = [DraftNode(keys[index], Node(INPUT, (), (index,)), ()) for index in main.inputs]
         for number, node in enumerate(main.nodes):
             key = keys[node.outputs[0]] if node.outputs else f"{node.op}#{number}"

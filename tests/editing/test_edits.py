@@ -258,3 +258,13 @@ def test_public_models(name):
     flow = edited(model, do("set", GraphDraft.of(model).nodes[0].key, shape=[1, 64, 48, 2]))
     assert not flow.broken
     assert not any(micro_judge.differences([flow.model.content]))
+
+
+def test_a_layer_goes_by_its_label_when_tensors_share_a_short_name():
+    """A converter names a layer's bias and its result alike, up to a semicolon."""
+    g = arenalab.Graph()
+    first = g.dense(g.input("x", (1, 4)), 3, name="first;fused")
+    g.output(g.dense(g.dense(first, 5, name="second"), 7, name="first;other"))
+    editor = arenalab.edit(g)
+    editor.apply("end_at", "second")
+    assert [editor.model.main.tensors[index].shape for index in editor.model.main.outputs] == [(1, 5)]
