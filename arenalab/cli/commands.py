@@ -99,6 +99,8 @@ def check(arguments: Namespace) -> bool:
     show(report, arguments)
     if run:
         tell_run(report.trace, run, arguments)
+    if not (report or _has_budget(arguments)):
+        return True  # the verdict would only repeat the first fault
     return _judged_aside(model, run, arguments) or not report
 
 
