@@ -63,8 +63,9 @@ def unregister(op: str) -> None:
 
 
 def find_kernel(op: str, runtime: str) -> Kernel | None:
+    builtin = builtin_kernel(op, runtime)  # first, since importing it may register a memory-only kernel
     users = _kernels.get((op, runtime, False)) or _kernels.get((op, None, False)) if _heeds_users.get() else None
-    return users or builtin_kernel(op, runtime)
+    return users or builtin
 
 
 def builtin_kernel(op: str, runtime: str = "lite") -> Kernel | None:

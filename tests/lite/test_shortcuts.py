@@ -1,5 +1,6 @@
 """Outlines, repeated nodes and kernels loaded on demand save work, and change no result."""
 
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -84,3 +85,11 @@ def test_a_plan_for_litert_imports_no_micro_and_only_its_own_kernels(tmp_path):
     said = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, check=True).stdout
     assert "arenalab.lite.planner" in said
     assert not [name for name in said.split() if name.startswith(("arenalab.micro", "arenalab.kernels.recurrent"))]
+
+
+def test_a_saved_memory_only_node_finds_its_kernel_in_a_new_process(tmp_path):
+    g = arenalab.Graph()
+    g.output(g.memory(g.input("x", (64,)), bytes=256, temporaries=[512]))
+    plan = [sys.executable, "-m", "arenalab", "plan", g.save(tmp_path / "model.tflite"), "--json"]
+    found = json.loads(subprocess.run(plan, capture_output=True, check=True).stdout)
+    assert found["needed_bytes"] == arenalab.plan(g).needed_bytes and not found["is_lower_bound"]
