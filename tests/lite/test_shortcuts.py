@@ -90,6 +90,6 @@ def test_a_plan_for_litert_imports_no_micro_and_only_its_own_kernels(tmp_path):
 def test_a_saved_memory_only_node_finds_its_kernel_in_a_new_process(tmp_path):
     g = arenalab.Graph()
     g.output(g.memory(g.input("x", (64,)), bytes=256, temporaries=[512]))
-    plan = [sys.executable, "-m", "arenalab", "plan", g.save(tmp_path / "model.tflite"), "--json"]
+    plan = [sys.executable, "-m", "arenalab", "plan", g.save(tmp_path / "model.tflite"), "--json", "--runtime=micro"]
     found = json.loads(subprocess.run(plan, capture_output=True, check=True).stdout)
-    assert found["needed_bytes"] == arenalab.plan(g).needed_bytes and not found["is_lower_bound"]
+    assert found["needed_bytes"] == arenalab.plan(g, runtime="micro").needed_bytes and not found["is_lower_bound"]
