@@ -45,7 +45,10 @@ def page(browser, server):
     with visitor(browser, server.home, viewport=PROJECTOR) as page:
         yield page
     assert page.blocked == [] and page.errors == []
-    assert [asked for asked in server.answered if asked[0] != "GET" or asked[2] >= 400] == []
+    # For a folder that a notebook makes, JupyterLite asks whether the site ships files in it. It ships none.
+    refused = [asked for asked in server.answered if asked[2] >= 400]
+    assert [path for _, path, _ in refused if not re.search(r"/api/contents/.+/all\.json$", path)] == []
+    assert {asked[0] for asked in server.answered} <= {"GET"}
 
 
 def visit(page, server, name):
